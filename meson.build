@@ -1,0 +1,25 @@
+project('hfi-sim', 'c',
+        version: '0.1.0',
+        license: 'GPL-2.0-or-later',
+        meson_version: '>=1.5.0',
+        default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2'])
+
+# QEMU needs it. Checking here fails in a second, and by name.
+dependency('glib-2.0', version: '>=2.66')
+
+qemu_source = get_option('qemu_source')
+if qemu_source == ''
+  error('Pass -Dqemu_source=TREE, or let "scripts/hfi-sim setup" fetch one.')
+endif
+
+# QEMU's own ninja knows what is stale, so these targets always run it.
+build_qemu = [find_program('scripts/build-qemu'), qemu_source, '@OUTDIR@']
+
+qemu = custom_target('qemu',
+                     output: 'qemu-system-x86_64',
+                     command: [build_qemu, 'qemu-system-x86_64'],
+                     build_by_default: true,
+                     build_always_stale: true,
+                     console: true)
+
+subdir('tests/guest/programs')
