@@ -1,0 +1,207 @@
+/*
+ * The base device's QOM type and properties
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/qdev-properties.h"
+#include "migration/vmstate.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+#include "qemu/module.h"
+#include "qemu/units.h"
+#include "hw/rdma/device.h"
+
+static bool get_link(Object *obj, Error **errp)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    return dev->port ? wire_port_link(dev->port) : dev->initial_link;
+}
+
+static void set_link(Object *obj, bool on, Error **errp)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    if (dev->port) {
+        wire_port_set_link(dev->port, on);
+    } else {
+        dev->initial_link = on;
+    }
+}
+
+static char *get_faults(Object *obj, Error **errp)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    return dev->port ? wire_port_rules(dev->port) :
+                       g_strdup(dev->initial_faults ?: "");
+}
+
+static void change_faults(RdmaSim *dev, const char *rules, bool append,
+                          Error **errp)
+{
+    if (!dev->port) {
+        g_autofree char *old = dev->initial_faults;
+
+        dev->initial_faults = g_strjoin(";", append && old ? old : "", rules,
+                                        NULL);
+        return;
+    }
+    rdma_sim_enter(dev);
+    /* A rule that needs no packet has acted by the time the caller goes on. */
+    if (wire_port_set_rules(dev->port, rules, append, errp) && dev->running) {
+        wire_port_resume(dev->port);
+    }
+    rdma_sim_leave(dev);
+}
+
+static void set_faults(Object *obj, const char *rules, Error **errp)
+{
+    change_faults(RDMA_SIM(obj), rules, false, errp);
+}
+
+static void add_fault(Object *obj, const char *rules, Error **errp)
+{
+    change_faults(RDMA_SIM(obj), rules, true, errp);
+}
+
+static char *get_topology(Object *obj, Error **errp)
+{
+    return g_strdup(RDMA_SIM(obj)->wire.direct ? "direct" : "switch");
+}
+
+static void set_topology(Object *obj, const char *name, Error **errp)
+{
+    if (DEVICE(obj)->realized) {
+        qdev_prop_set_after_realize(DEVICE(obj), "topology", errp);
+    } else if (g_str_equal(name, "switch") || g_str_equal(name, "direct")) {
+        RDMA_SIM(obj)->wire.direct = g_str_equal(name, "direct");
+    } else {
+        error_setg(errp, "property 'topology': '%s' is neither 'switch' nor "
+                   "'direct'", name);
+    }
+}
+
+/* Only output visitors come here, and they do not fail. */
+static void visit_counter(void *visitor, const char *name, uint64_t value)
+{
+    visit_type_uint64(visitor, name, &value, &error_abort);
+}
+
+static void get_counters(Object *obj, Visitor *v, const char *name,
+                         void *opaque, Error **errp)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    if (!visit_start_struct(v, name, NULL, 0, errp)) {
+        return;
+    }
+    WITH_QEMU_LOCK_GUARD(&dev->lock) {
+        if (dev->port) {
+            visit_counter(v, "interrupts", dev->interrupts);
+            visit_counter(v, "guest-errors", dev->guest_errors);
+            dev->class->counters(dev, visit_counter, v);
+            wire_port_counters(dev->port, visit_counter, v);
+        }
+    }
+    visit_end_struct(v, NULL);
+}
+
+static const Property rdma_sim_properties[] = {
+    DEFINE_PROP_UINT32("node", RdmaSim, wire.node, 1),
+    DEFINE_PROP_STRING("fabric", RdmaSim, wire.fabric),
+    DEFINE_PROP_UINT32("socket-buffer", RdmaSim, wire.socket_buffer, 8 * MiB),
+    DEFINE_PROP_UINT32("path-mtu", RdmaSim, wire.path_mtu, 0),
+    DEFINE_PROP_STRING("pcap", RdmaSim, pcap),
+    DEFINE_PROP_UINT32("seed", RdmaSim, seed, 0),
+};
+
+static const struct {
+    const char *name;
+    const char *description;
+} descriptions[] = {
+    { "node", "This node's place in 'fabric', from 1; gives its default "
+              "identity" },
+    { "fabric", "Every node's UDP address: HOST:PORT or HOST:FIRST-LAST, "
+                "joined by '+'" },
+    { "topology", "'switch' (the default), or 'direct' for one cable between "
+                  "two nodes" },
+    { "socket-buffer", "The most bytes of UDP receive buffer to ask for" },
+    { "path-mtu", "The MTU of the path to the peers; 0 asks the host" },
+    { "pcap", "A file in which to capture every packet" },
+    { "seed", "The seed of fault rules that have none of their own" },
+    { "link", "Whether the cable is plugged in; can be set at run time" },
+    { "faults", "Fault rules, separated by ';'; setting it at run time "
+                "replaces them all" },
+    { "add-fault", "Set it to add rules, and keep the state of the others" },
+    { "counters", "Packet, drop and rule counters, for qom-get" },
+};
+
+static const VMStateDescription rdma_sim_vmstate = {
+    .name = TYPE_RDMA_SIM,
+    .unmigratable = true,
+};
+
+static void rdma_sim_class_init(ObjectClass *class, void *data)
+{
+    DeviceClass *device = DEVICE_CLASS(class);
+
+    device->vmsd = &rdma_sim_vmstate;
+    set_bit(DEVICE_CATEGORY_NETWORK, device->categories);
+    device_class_set_props(device, rdma_sim_properties);
+    object_class_property_add_str(class, "topology", get_topology,
+                                  set_topology);
+    object_class_property_add_bool(class, "link", get_link, set_link);
+    object_class_property_add_str(class, "faults", get_faults, set_faults);
+    object_class_property_add_str(class, "add-fault", NULL, add_fault);
+    object_class_property_add(class, "counters", "dict", get_counters, NULL,
+                              NULL, NULL);
+    for (int i = 0; i < ARRAY_SIZE(descriptions); i++) {
+        object_class_property_set_description(class, descriptions[i].name,
+                                              descriptions[i].description);
+    }
+}
+
+static void rdma_sim_init(Object *obj)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    dev->initial_link = true;
+    qemu_mutex_init(&dev->lock);
+    qemu_cond_init(&dev->interrupts_sent);
+}
+
+static void rdma_sim_finalize(Object *obj)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    /* Not sooner: a vCPU may still be on its way into a register handler. */
+    g_clear_pointer(&dev->port, wire_port_free);
+    g_free(dev->initial_faults);
+    qemu_cond_destroy(&dev->interrupts_sent);
+    qemu_mutex_destroy(&dev->lock);
+}
+
+static const TypeInfo rdma_sim_types[] = {
+    {
+        .name = TYPE_RDMA_SIM,
+        .parent = TYPE_PCI_DEVICE,
+        .abstract = true,
+        .instance_size = sizeof(RdmaSim),
+        .instance_init = rdma_sim_init,
+        .instance_finalize = rdma_sim_finalize,
+        .class_size = sizeof(RdmaSimClass),
+        .class_init = rdma_sim_class_init,
+        .interfaces = (InterfaceInfo[]) {
+            { INTERFACE_PCIE_DEVICE },
+            { }
+        },
+    },
+};
+
+DEFINE_TYPES(rdma_sim_types)

@@ -1,0 +1,313 @@
+/*
+ * A device's thread, and the hand-over of interrupts to the big QEMU lock
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "block/aio-wait.h"
+#include "exec/address-spaces.h"
+#include "hw/pci/msix.h"
+#include "qapi/error.h"
+#include "qemu/error-report.h"
+#include "qemu/main-loop.h"
+#include "system/runstate.h"
+#include "system/system.h"
+#include "trace.h"
+#include "worker.h"
+
+void rdma_sim_wake(RdmaSim *dev)
+{
+    if (dev->work && !dev->closing) {
+        qemu_bh_schedule(dev->work);
+    }
+}
+
+void rdma_sim_interrupt(RdmaSim *dev, unsigned vector)
+{
+    assert(vector < RDMA_SIM_MAX_VECTORS);
+    set_bit(vector, dev->vectors);
+}
+
+void rdma_sim_cancel_interrupts(RdmaSim *dev)
+{
+    bitmap_zero(dev->vectors, RDMA_SIM_MAX_VECTORS);
+}
+
+static void arm_host_timer(RdmaSim *dev)
+{
+    int64_t deadline = wire_fabric_deadline(wire_port_fabric(dev->port));
+
+    if (deadline < dev->host_deadline && !dev->closing) {
+        dev->host_deadline = deadline;
+        timer_mod(dev->host_timer, deadline);
+    }
+}
+
+void rdma_sim_enter(RdmaSim *dev)
+{
+    qemu_mutex_lock(&dev->lock);
+}
+
+/*
+ * Needs the BQL. The device's lock is dropped first, as a guest can aim a
+ * vector at any address, this device's registers included.
+ */
+static void unlock_and_interrupt(RdmaSim *dev)
+{
+    DECLARE_BITMAP(vectors, RDMA_SIM_MAX_VECTORS);
+    unsigned vector = find_first_bit(dev->vectors, RDMA_SIM_MAX_VECTORS);
+
+    if (vector == RDMA_SIM_MAX_VECTORS || !dev->running) {
+        qemu_mutex_unlock(&dev->lock);
+        return;
+    }
+    bitmap_copy(vectors, dev->vectors, RDMA_SIM_MAX_VECTORS);
+    dev->interrupts += bitmap_count_one(vectors, RDMA_SIM_MAX_VECTORS);
+    rdma_sim_cancel_interrupts(dev);
+    qemu_mutex_unlock(&dev->lock);
+
+    for (; vector < RDMA_SIM_MAX_VECTORS;
+         vector = find_next_bit(vectors, RDMA_SIM_MAX_VECTORS, vector + 1)) {
+        if (msix_enabled(&dev->parent_obj) &&
+            vector < msix_nr_vectors_allocated(&dev->parent_obj)) {
+            trace_rdma_sim_interrupt(rdma_sim_name(dev), vector);
+            msix_notify(&dev->parent_obj, vector);
+        }
+    }
+}
+
+void rdma_sim_leave(RdmaSim *dev)
+{
+    wire_port_flush(dev->port);
+    arm_host_timer(dev);
+    unlock_and_interrupt(dev);
+}
+
+/*
+ * The worker takes the BQL itself. Going through the main loop would cost
+ * one more thread wake-up, while polling guests keep every core busy.
+ */
+static void send_interrupts(RdmaSim *dev)
+{
+    BQL_LOCK_GUARD();
+
+    qemu_mutex_lock(&dev->lock);
+    dev->sending_interrupts = false;
+    qemu_cond_signal(&dev->interrupts_sent);
+    unlock_and_interrupt(dev);
+}
+
+static void arm_guest_timer(RdmaSim *dev, int64_t deadline)
+{
+    if (deadline < dev->guest_deadline) {
+        dev->guest_deadline = deadline;
+        timer_mod(dev->guest_timer, deadline);
+    }
+}
+
+/* Entered with the lock, which it drops. */
+static void work_and_unlock(RdmaSim *dev)
+{
+    bool interrupt;
+
+    if (dev->running) {
+        int64_t deadline;
+
+        wire_port_resume(dev->port);
+        /* Credit may have come, and sending what waited for it makes room. */
+        wire_fabric_flush(wire_port_fabric(dev->port));
+        deadline = dev->class->work(dev);
+        arm_guest_timer(dev, MIN(deadline, wire_port_deadline(dev->port)));
+    }
+    wire_port_flush(dev->port);
+    arm_host_timer(dev);
+
+    interrupt = dev->running &&
+                !bitmap_empty(dev->vectors, RDMA_SIM_MAX_VECTORS);
+    dev->sending_interrupts = interrupt;
+    qemu_mutex_unlock(&dev->lock);
+    if (interrupt) {
+        send_interrupts(dev);
+    }
+}
+
+static void on_wake(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    qemu_mutex_lock(&dev->lock);
+    work_and_unlock(dev);
+}
+
+static void on_readable(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    qemu_mutex_lock(&dev->lock);
+    wire_fabric_receive(wire_port_fabric(dev->port));
+    work_and_unlock(dev);
+}
+
+static void on_host_timer(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    qemu_mutex_lock(&dev->lock);
+    dev->host_deadline = WIRE_NEVER;
+    wire_fabric_tick(wire_port_fabric(dev->port));
+    work_and_unlock(dev);
+}
+
+/*
+ * This one runs in the main loop. QEMU waits for virtual-clock callbacks with
+ * the BQL held, so the worker, which may be waiting for the BQL, can have none.
+ */
+static void on_guest_timer(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    dev->guest_deadline = WIRE_NEVER;
+    rdma_sim_wake(dev);
+}
+
+static void on_run_state(void *opaque, bool running, RunState state)
+{
+    RdmaSim *dev = opaque;
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    dev->running = running && !dev->closing;
+    rdma_sim_wake(dev);
+}
+
+/* QEMU exits without unrealizing its devices. */
+static void on_qemu_exit(Notifier *notifier, void *data)
+{
+    RdmaSim *dev = container_of(notifier, RdmaSim, exit_notifier);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    dev->running = false;
+    wire_port_flush(dev->port);
+    wire_fabric_leave(wire_port_fabric(dev->port));
+}
+
+static int64_t host_now(void *opaque)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_REALTIME);
+}
+
+static int64_t guest_now(void *opaque)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+static void wake(void *opaque)
+{
+    rdma_sim_wake(opaque);
+}
+
+static void warn(void *opaque, const char *message)
+{
+    warn_report("%s: %s", rdma_sim_name(opaque), message);
+}
+
+static const WirePortHost port_host = {
+    .host_now = host_now,
+    .guest_now = guest_now,
+    .wake = wake,
+    .warn = warn,
+};
+
+bool rdma_sim_open(RdmaSim *dev, Error **errp)
+{
+    ERRP_GUARD();
+
+    dev->class = RDMA_SIM_GET_CLASS(dev);
+    dev->wire.family = dev->class->port_ops->family->id;
+    dev->port = wire_port_new(&dev->wire, dev->pcap, dev->seed,
+                              dev->class->port_ops, &port_host, dev, errp);
+    if (!dev->port) {
+        return false;
+    }
+    if (!wire_port_set_rules(dev->port, dev->initial_faults ?: "", false,
+                             errp)) {
+        error_prepend(errp, "property 'faults': ");
+        g_clear_pointer(&dev->port, wire_port_free);
+        return false;
+    }
+    wire_port_set_link(dev->port, dev->initial_link);
+    return true;
+}
+
+static void watch_socket(RdmaSim *dev, IOHandler *handler)
+{
+    int fd = wire_fabric_fd(wire_port_fabric(dev->port));
+
+    if (fd >= 0) {
+        aio_set_fd_handler(dev->context, fd, handler, NULL, NULL, NULL, dev);
+    }
+}
+
+void rdma_sim_start(RdmaSim *dev)
+{
+    /* An IOMMU raises its faults in the caller's thread, and wants the BQL. */
+    if (pci_device_iommu_address_space(&dev->parent_obj) ==
+        &address_space_memory) {
+        static unsigned threads;
+        g_autofree char *name = g_strdup_printf("rdma%u", threads++);
+
+        dev->iothread = iothread_create(name, &error_fatal);
+        dev->context = iothread_get_aio_context(dev->iothread);
+    } else {
+        dev->context = qemu_get_aio_context();
+    }
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    dev->running = runstate_is_running();
+    dev->host_deadline = WIRE_NEVER;
+    dev->guest_deadline = WIRE_NEVER;
+    /* Unguarded: the re-entrancy flag would make a vCPU lose its accesses. */
+    dev->work = aio_bh_new_guarded(dev->context, on_wake, dev, NULL);
+    dev->host_timer = aio_timer_new(dev->context, QEMU_CLOCK_REALTIME, SCALE_NS,
+                                    on_host_timer, dev);
+    dev->guest_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, on_guest_timer, dev);
+    dev->run_state = qemu_add_vm_change_state_handler(on_run_state, dev);
+    dev->exit_notifier.notify = on_qemu_exit;
+    qemu_add_exit_notifier(&dev->exit_notifier);
+    watch_socket(dev, on_readable);
+    rdma_sim_wake(dev);
+}
+
+static void detach(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    watch_socket(dev, NULL);
+    timer_free(dev->host_timer);
+    qemu_bh_delete(g_steal_pointer(&dev->work));
+}
+
+void rdma_sim_close(RdmaSim *dev)
+{
+    qemu_mutex_lock(&dev->lock);
+    dev->closing = true;
+    dev->running = false;
+    while (dev->sending_interrupts) {
+        qemu_mutex_unlock(&dev->lock);
+        qemu_cond_wait_bql(&dev->interrupts_sent);
+        qemu_mutex_lock(&dev->lock);
+    }
+    qemu_mutex_unlock(&dev->lock);
+
+    if (dev->iothread) {
+        aio_wait_bh_oneshot(dev->context, detach, dev);
+        g_clear_pointer(&dev->iothread, iothread_destroy);
+    } else {
+        detach(dev);
+    }
+    timer_free(dev->guest_timer);
+    qemu_del_vm_change_state_handler(dev->run_state);
+    qemu_remove_exit_notifier(&dev->exit_notifier);
+    wire_fabric_leave(wire_port_fabric(dev->port));
+}

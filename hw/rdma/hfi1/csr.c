@@ -1,0 +1,112 @@
+/*
+ * The hfi1 register map: which block an access falls in
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hfi1.h"
+#include "trace.h"
+
+/* Without a read handler, a register reads as what is stored. */
+typedef struct Block {
+    const char *name;
+    hwaddr base;
+    hwaddr stride;
+    unsigned copies;
+    Hfi1Write *write;
+    uint64_t (*read)(Hfi1 *s, unsigned n, hwaddr offset);
+} Block;
+
+/* The busiest come first. */
+static const Block blocks[] = {
+    { "interrupt", HFI1_MSIX_PBA, 0x1000, 1, hfi1_interrupt_write },
+    { "SDMA engine", SEND_DMA_BASE, SEND_DMA_STRIDE, HFI1_SDMA_ENGINES,
+      hfi1_engine_write, hfi1_engine_read },
+    { "receive user page", RCV_USER_BASE, RCV_USER_STRIDE, HFI1_CONTEXTS,
+      hfi1_rcv_user_write },
+    { "receive array", A_RCV_ARRAY, 8, HFI1_RCV_ARRAY_ENTRIES,
+      hfi1_rcv_array_write },
+    { "send context", SEND_CTXT_BASE, SEND_CTXT_STRIDE, HFI1_CONTEXTS,
+      hfi1_send_context_write, hfi1_send_context_read },
+    { "receive context", RCV_CTXT_BASE, RCV_CTXT_STRIDE, HFI1_CONTEXTS,
+      hfi1_rcv_context_write },
+    { "CCE", 0, 0x1000, 1, hfi1_cce_write },
+    { "ASIC", ASIC_BASE, 0x1000, 1, hfi1_asic_write },
+    { "MISC", MISC_BASE, 0x3000, 1, hfi1_misc_write },
+    { "DCC and LCB", DCC_BASE, 0x2000, 1, hfi1_dcc_write },
+    { "8051", DC_8051_BASE, 0x1000, 1, hfi1_8051_write, hfi1_8051_read },
+    { "RXE", RXE_BASE, 0x1000, 1, hfi1_rxe_write },
+    { "TXE", TXE_BASE, 0x1000, 1, hfi1_txe_write },
+};
+
+static const Block *find_block(hwaddr addr, unsigned *n, hwaddr *offset)
+{
+    for (const Block *b = blocks; b < blocks + ARRAY_SIZE(blocks); b++) {
+        if (addr - b->base < b->stride * b->copies) {
+            *n = (addr - b->base) / b->stride;
+            *offset = b->copies > 1 ? (addr - b->base) % b->stride : addr;
+            return b;
+        }
+    }
+    return NULL;
+}
+
+void hfi1_csr_clear(Hfi1 *s, hwaddr start, hwaddr end)
+{
+    for (const Block *b = blocks; b < blocks + ARRAY_SIZE(blocks); b++) {
+        if (b->base >= start && b->base < end) {
+            memset(&s->csr[b->base / 8], 0, b->stride * b->copies);
+        }
+    }
+}
+
+static uint64_t csr_read(void *opaque, hwaddr addr, unsigned size)
+{
+    Hfi1 *s = opaque;
+    uint64_t value = 0;
+    hwaddr offset;
+    unsigned n;
+    const Block *block = find_block(ROUND_DOWN(addr, 8), &n, &offset);
+
+    QEMU_LOCK_GUARD(&s->dev.lock);
+    if (!block) {
+        rdma_sim_guest_error(&s->dev, "read of 0x%" HWADDR_PRIx
+                             ": there is no such register", addr);
+    } else {
+        value = block->read ? block->read(s, n, offset) : s->csr[addr / 8];
+    }
+    value >>= 8 * (addr % 8);
+    trace_hfi1_csr_read(addr, value);
+    return value;
+}
+
+static void csr_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+{
+    Hfi1 *s = opaque;
+    hwaddr offset;
+    unsigned n;
+    const Block *block = find_block(addr, &n, &offset);
+
+    trace_hfi1_csr_write(addr, value);
+    rdma_sim_enter(&s->dev);
+    if (!block) {
+        rdma_sim_guest_error(&s->dev, "write to 0x%" HWADDR_PRIx
+                             ": there is no such register", addr);
+    } else if (size != 8) {
+        rdma_sim_guest_error(&s->dev, "%s %u: write of %u bytes to register 0x%"
+                             HWADDR_PRIx ", which takes only 8", block->name,
+                             n, size, offset);
+    } else {
+        block->write(s, n, offset, value);
+    }
+    rdma_sim_leave(&s->dev);
+}
+
+const MemoryRegionOps hfi1_csr_ops = {
+    .read = csr_read,
+    .write = csr_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 1, .max_access_size = 8 },
+    .impl = { .min_access_size = 1, .max_access_size = 8 },
+};

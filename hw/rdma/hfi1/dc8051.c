@@ -1,0 +1,188 @@
+/*
+ * The 8051 link controller as the driver sees it: host commands,
+ * configuration fields and messages. No 8051 code runs.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/bswap.h"
+#include "hfi1.h"
+#include "trace.h"
+
+#define FIRMWARE_READY      0xa0
+#define FIRMWARE_VERSION    0x011b0000  /* 1.27 */
+#define LANES               4
+
+QEMU_BUILD_BUG_ON(4 * (NUM_GENERAL_FIELDS + LANES * NUM_LANE_FIELDS) >
+                  HFI1_8051_RAM_SIZE);
+
+uint32_t hfi1_8051_field(Hfi1 *s, unsigned field)
+{
+    return ldl_le_p(s->dc8051.ram + 4 * field);
+}
+
+void hfi1_8051_set_field(Hfi1 *s, unsigned field, uint32_t value)
+{
+    stl_le_p(s->dc8051.ram + 4 * field, value);
+}
+
+/* The driver must see link events one at a time, and in this order. */
+static void post_next_message(Hfi1 *s)
+{
+    static const uint16_t order[] = {
+        VERIFY_CAP_FRAME, LINKUP_ACHIEVED, BC_SMA_MSG, LINK_GOING_DOWN,
+    };
+    uint64_t *info = &s->csr[R_DC_DC8051_DBG_ERR_INFO_SET_BY_8051];
+
+    for (int i = 0; i < ARRAY_SIZE(order) && !*info; i++) {
+        if (s->dc8051.queued_messages & order[i]) {
+            trace_hfi1_8051_message(order[i]);
+            s->dc8051.queued_messages &= ~order[i];
+            *info = order[i];
+            s->csr[R_DC_DC8051_ERR_FLG] |= R_DC_DC8051_ERR_FLG_SET_BY_8051_MASK;
+            hfi1_raise(s, IS_DC8051);
+        }
+    }
+}
+
+void hfi1_8051_post(Hfi1 *s, uint16_t message)
+{
+    s->dc8051.queued_messages |= message;
+    post_next_message(s);
+}
+
+void hfi1_8051_cancel_messages(Hfi1 *s)
+{
+    s->dc8051.queued_messages = 0;
+    s->csr[R_DC_DC8051_DBG_ERR_INFO_SET_BY_8051] = 0;
+    s->csr[R_DC_DC8051_ERR_FLG] = 0;
+}
+
+/* The index of the field that a command names, or -1. */
+static int addressed_field(uint64_t data)
+{
+    unsigned field = extract64(data, 40, 8);
+    unsigned lane = extract64(data, 32, 8);
+
+    if (lane == GENERAL_CONFIG && field < NUM_GENERAL_FIELDS) {
+        return field;
+    }
+    if (lane < LANES && field < NUM_LANE_FIELDS) {
+        return NUM_GENERAL_FIELDS + lane * NUM_LANE_FIELDS + field;
+    }
+    return -1;
+}
+
+static bool execute(Hfi1 *s, unsigned type, uint64_t data, uint64_t *reply)
+{
+    int field = addressed_field(data);
+
+    switch (type) {
+    case HCMD_LOAD_CONFIG_DATA:
+        if (field >= 0) {
+            hfi1_8051_set_field(s, field, data);
+        }
+        return field >= 0;
+    case HCMD_READ_CONFIG_DATA:
+        *reply = field >= 0 ? hfi1_8051_field(s, field) : 0;
+        return field >= 0;
+    case HCMD_CHANGE_PHY_STATE:
+        return hfi1_link_command(s, data, data >> 8);
+    case HCMD_SEND_LCB_IDLE_MSG:
+        if (extract64(data, 0, 8) == IDLE_SMA) {
+            hfi1_link_send_idle(s, data >> 8);
+        }
+        return true;
+    case HCMD_READ_LCB_IDLE_MSG:
+        *reply = hfi1_link_read_idle(s) << 8 | IDLE_SMA;
+        return true;
+    case HCMD_MISC:
+    case HCMD_READ_LCB_CSR:
+    case HCMD_WRITE_LCB_CSR:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void host_command(Hfi1 *s, uint64_t command)
+{
+    unsigned type = FIELD_EX64(command, DC_DC8051_CFG_HOST_CMD_0, REQ_TYPE);
+    uint64_t data = FIELD_EX64(command, DC_DC8051_CFG_HOST_CMD_0, REQ_DATA);
+    uint64_t reply = 0;
+    bool done = execute(s, type, data, &reply);
+
+    trace_hfi1_8051_command(type, data, done);
+    if (!done) {
+        rdma_sim_guest_error(&s->dev, "DC_DC8051_CFG_HOST_CMD_0: command 0x%x "
+                             "with data 0x%" PRIx64 " is not one that the "
+                             "model knows", type, data);
+    }
+    s->csr[R_DC_DC8051_CFG_HOST_CMD_1] =
+        R_DC_DC8051_CFG_HOST_CMD_1_COMPLETED_MASK |
+        (done ? HCMD_SUCCESS : HCMD_FAILED) <<
+        R_DC_DC8051_CFG_HOST_CMD_1_RETURN_CODE_SHIFT |
+        reply << R_DC_DC8051_CFG_HOST_CMD_1_RSP_DATA_SHIFT;
+}
+
+void hfi1_8051_write(Hfi1 *s, unsigned n, hwaddr offset, uint64_t value)
+{
+    uint64_t *reg = &s->csr[offset / 8];
+
+    switch (offset) {
+    case A_DC_DC8051_CFG_HOST_CMD_1:
+    case A_DC_DC8051_DBG_ERR_INFO_SET_BY_8051:
+    case A_DC_DC8051_ERR_FLG:
+        return;
+    case A_DC_DC8051_ERR_CLR:
+        s->csr[R_DC_DC8051_ERR_FLG] &= ~value;
+        return;
+    case A_DC_DC8051_CFG_HOST_CMD_0:
+        if (!(value & R_DC_DC8051_CFG_HOST_CMD_0_REQ_NEW_MASK)) {
+            s->csr[R_DC_DC8051_CFG_HOST_CMD_1] = 0;
+        } else if (!(*reg & R_DC_DC8051_CFG_HOST_CMD_0_REQ_NEW_MASK)) {
+            host_command(s, value);
+        }
+        break;
+    }
+    *reg = value;
+}
+
+static uint64_t read_ram(Hfi1 *s)
+{
+    unsigned addr = ARRAY_FIELD_EX64(s->csr, DC_DC8051_CFG_RAM_ACCESS_CTRL,
+                                     ADDRESS);
+
+    return addr < HFI1_8051_RAM_SIZE ?
+           ldq_le_p(s->dc8051.ram + ROUND_DOWN(addr, 8)) : 0;
+}
+
+uint64_t hfi1_8051_read(Hfi1 *s, unsigned n, hwaddr offset)
+{
+    uint64_t value = s->csr[offset / 8];
+
+    switch (offset) {
+    case A_DC_DC8051_CFG_RAM_ACCESS_STATUS:
+        return R_DC_DC8051_CFG_RAM_ACCESS_STATUS_ACCESS_COMPLETED_MASK;
+    case A_DC_DC8051_CFG_RAM_ACCESS_RD_DATA:
+        return read_ram(s);
+    case A_DC_DC8051_STS_CUR_STATE:
+        return FIELD_DP64(s->link.physical, DC_DC8051_STS_CUR_STATE, FIRMWARE,
+                          FIRMWARE_READY);
+    case A_DC_DC8051_DBG_ERR_INFO_SET_BY_8051:
+        /* The driver never clears it, so reading it is the only sign. */
+        s->csr[offset / 8] = 0;
+        post_next_message(s);
+        rdma_sim_wake(&s->dev);
+        break;
+    }
+    return value;
+}
+
+void hfi1_8051_reset(Hfi1 *s)
+{
+    s->dc8051 = (Hfi1Dc8051) { };
+    hfi1_8051_set_field(s, MISC_STATUS, FIRMWARE_VERSION);
+    s->csr[R_DC_DC8051_CFG_LOCAL_GUID] = s->dev.wire.guid;
+}

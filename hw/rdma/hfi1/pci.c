@@ -1,0 +1,309 @@
+/*
+ * -device hfi-sim: an Omni-Path host fabric interface for Linux's hfi1
+ * driver. docs/hfi-sim.md is its manual.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hw/pci/msix.h"
+#include "hw/qdev-properties.h"
+#include "qapi/error.h"
+#include "qemu/module.h"
+#include "hfi1.h"
+
+#define PCI_CLASS_FABRIC    0x0208
+#define PM_CAPABILITY       0x40
+#define EXPRESS_CAPABILITY  0x70
+/* save_pci_variables() expects it here. */
+#define MSIX_CAPABILITY     0xb0
+
+#define GUID_BASE           0x0011750100000000ULL
+/* The driver puts its own GUID index in these. */
+#define GUID_RESERVED_BITS  0xc0000000
+
+static bool deliver(void *opaque, const WirePacket *packet)
+{
+    return hfi1_ingress(opaque, packet);
+}
+
+static void to_manager(void *opaque, const WirePacket *packet)
+{
+    Hfi1 *s = opaque;
+
+    if (!opa_subnet_receive(&s->subnet, packet)) {
+        s->counters[HFI1_DROP_MANAGER]++;
+    }
+    rdma_sim_wake(&s->dev);
+}
+
+static bool is_active(void *opaque)
+{
+    Hfi1 *s = opaque;
+
+    return s->link.logical == OPA_PORT_ACTIVE;
+}
+
+static const WireDeviceFault faults[HFI1_FAULT_COUNT + 1] = {
+    [HFI1_FAULT_SDMA_ERROR] = {
+        "sdma-error", .args = { { "engine", HFI1_SDMA_ENGINES - 1 } },
+    },
+    [HFI1_FAULT_SEND_HALT] = {
+        "send-halt", .args = { { "context", HFI1_CONTEXTS - 1 } },
+    },
+    [HFI1_FAULT_FREEZE] = { "freeze" },
+    [HFI1_FAULT_WITHHOLD_CREDITS] = { "withhold-credits", .lasting = true },
+};
+
+/* With no number given, a fault hits the engine or context that sent last. */
+static void inject_fault(void *opaque, int fault, const int64_t *args)
+{
+    Hfi1 *s = opaque;
+    bool chosen = args[0] != WIRE_FAULT_ARG_UNSET;
+
+    switch (fault) {
+    case HFI1_FAULT_SDMA_ERROR:
+        hfi1_sdma_fail(s, chosen ? args[0] : s->fn.last_engine,
+                       R_SEND_DMA_ENG_ERR_STATUS_SDMA_MEM_READ_ERR_MASK);
+        break;
+    case HFI1_FAULT_SEND_HALT:
+        hfi1_pio_halt(s, chosen ? args[0] : s->fn.last_send_context,
+                      R_SEND_CTXT_ERR_STATUS_PIO_INCONSISTENT_SOP_ERR_MASK);
+        break;
+    case HFI1_FAULT_FREEZE:
+        hfi1_freeze_on_error(s);
+        break;
+    }
+}
+
+static const WirePortOps port_ops = {
+    .family = &opa_family,
+    .faults = faults,
+    .deliver = deliver,
+    .to_manager = to_manager,
+    .is_active = is_active,
+    .fault = inject_fault,
+};
+
+static void manager_send(void *opaque, const WirePacket *packet)
+{
+    wire_port_from_manager(RDMA_SIM(opaque)->port, packet);
+}
+
+static void manager_announce(void *opaque)
+{
+    wire_fabric_announce(wire_port_fabric(RDMA_SIM(opaque)->port));
+}
+
+static int64_t manager_now(void *opaque)
+{
+    return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+}
+
+static void manager_complain(void *opaque, const char *message)
+{
+    rdma_sim_guest_error(opaque, "%s", message);
+}
+
+static const OpaSubnetOps subnet_ops = {
+    .send = manager_send,
+    .announce = manager_announce,
+    .now = manager_now,
+    .complain = manager_complain,
+};
+
+static int64_t hfi1_work(RdmaSim *dev)
+{
+    Hfi1 *s = HFI_SIM(dev);
+    int64_t deadline = hfi1_link_work(s);
+
+    hfi1_pio_work(s);
+    hfi1_sdma_work(s);
+    return deadline;
+}
+
+static void hfi1_counters(RdmaSim *dev, WireCounterFunc *func, void *opaque)
+{
+    for (int i = 0; i < HFI1_COUNTER_COUNT; i++) {
+        func(opaque, hfi1_counter_names[i], HFI_SIM(dev)->counters[i]);
+    }
+}
+
+static void hfi1_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
+                              int len)
+{
+    Hfi1 *s = HFI_SIM(pci);
+
+    pci_default_write_config(pci, addr, value, len);
+    s->in_function_reset = true;
+    pcie_cap_flr_write_config(pci, addr, value, len);
+    s->in_function_reset = false;
+}
+
+static void hfi1_reset_hold(Object *obj, ResetType type)
+{
+    Hfi1 *s = HFI_SIM(obj);
+
+    rdma_sim_enter(&s->dev);
+    if (s->in_function_reset) {
+        hfi1_chip_reset(s);
+    } else {
+        hfi1_chip_power_on(s);
+    }
+    rdma_sim_leave(&s->dev);
+}
+
+static bool choose_identity(Hfi1 *s, Error **errp)
+{
+    WireConfig *wire = &s->dev.wire;
+
+    if (!s->subnet.managed && !wire->direct) {
+        error_setg(errp, "property 'sm': 'off' needs topology=direct, as no "
+                   "other manager can configure the switch");
+        return false;
+    }
+    if (s->lid == OPA_LID_MANAGER || s->lid >= OPA_LID_MULTICAST) {
+        error_setg(errp, "property 'lid': 0x%x is the manager's (0x%x) or "
+                   "past the last unicast LID (0x%x)", s->lid, OPA_LID_MANAGER,
+                   OPA_LID_MULTICAST - 1);
+        return false;
+    }
+    if (wire->guid & GUID_RESERVED_BITS) {
+        error_setg(errp, "property 'guid': bits 31 and 30 must be clear");
+        return false;
+    }
+    wire->guid = wire->guid ?: GUID_BASE + wire->node;
+    wire->address = s->lid ?: wire->node;
+    return true;
+}
+
+static bool add_bar(Hfi1 *s, Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+
+    memory_region_init(&s->bar, OBJECT(s), "hfi1", HFI1_BAR_SIZE);
+    memory_region_init_io(&s->csr_region, OBJECT(s), &hfi1_csr_ops, s,
+                          "hfi1-csr", HFI1_CSR_SPACE);
+    memory_region_init_io(&s->pio_region, OBJECT(s), &hfi1_pio_ops, s,
+                          "hfi1-pio", HFI1_BAR_SIZE - TXE_PIO_SEND);
+    /* Beneath the MSI-X table, which lies among the registers. */
+    memory_region_add_subregion_overlap(&s->bar, 0, &s->csr_region, -1);
+    memory_region_add_subregion(&s->bar, TXE_PIO_SEND, &s->pio_region);
+    pci_register_bar(pci, 0, PCI_BASE_ADDRESS_SPACE_MEMORY |
+                     PCI_BASE_ADDRESS_MEM_TYPE_64, &s->bar);
+
+    if (msix_init(pci, HFI1_MSIX_VECTORS, &s->bar, 0, HFI1_MSIX_TABLE, &s->bar,
+                  0, HFI1_MSIX_PBA, MSIX_CAPABILITY, errp)) {
+        return false;
+    }
+    for (int i = 0; i < HFI1_MSIX_VECTORS; i++) {
+        msix_vector_use(pci, i);
+    }
+    return true;
+}
+
+static bool add_capabilities(PCIDevice *pci, Error **errp)
+{
+    /* An endpoint even on the root bus: the driver reads the link's speed. */
+    if (pci_pm_init(pci, PM_CAPABILITY, errp) < 0 ||
+        pcie_cap_init(pci, EXPRESS_CAPABILITY, PCI_EXP_TYPE_ENDPOINT, 0,
+                      errp) < 0) {
+        return false;
+    }
+    pci_set_word(pci->config + PM_CAPABILITY + PCI_PM_PMC, PCI_PM_CAP_VER_1_2);
+    pcie_cap_flr_init(pci);
+    /* At any lower speed the driver would try to retrain the link. */
+    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
+    return true;
+}
+
+static void hfi1_realize(PCIDevice *pci, Error **errp)
+{
+    Hfi1 *s = HFI_SIM(pci);
+
+    if (!choose_identity(s, errp) || !add_capabilities(pci, errp) ||
+        !add_bar(s, errp)) {
+        return;
+    }
+    if (!rdma_sim_open(&s->dev, errp)) {
+        msix_uninit(pci, &s->bar, &s->bar);
+        return;
+    }
+    s->csr = g_malloc0(HFI1_CSR_SPACE);
+    s->subnet.ops = &subnet_ops;
+    s->subnet.opaque = s;
+    s->subnet.directory = wire_fabric_directory(wire_port_fabric(s->dev.port));
+    s->subnet.direct = s->dev.wire.direct;
+    /* A restarted node must not repeat the epoch that its partner knows. */
+    s->link.epoch = g_get_real_time();
+    hfi1_chip_power_on(s);
+    rdma_sim_start(&s->dev);
+}
+
+static void hfi1_exit(PCIDevice *pci)
+{
+    Hfi1 *s = HFI_SIM(pci);
+
+    rdma_sim_close(&s->dev);
+    msix_uninit(pci, &s->bar, &s->bar);
+    pcie_cap_exit(pci);
+}
+
+static void hfi1_finalize(Object *obj)
+{
+    Hfi1 *s = HFI_SIM(obj);
+
+    hfi1_pio_free_rings(s);
+    g_free(s->csr);
+}
+
+static const Property hfi1_properties[] = {
+    DEFINE_PROP_UINT64("guid", Hfi1, dev.wire.guid, 0),
+    DEFINE_PROP_UINT32("lid", Hfi1, lid, 0),
+    DEFINE_PROP_BOOL("sm", Hfi1, subnet.managed, true),
+    DEFINE_PROP_BOOL("safe-link-timing", Hfi1, safe_link_timing, true),
+};
+
+static void hfi1_class_init(ObjectClass *class, void *data)
+{
+    DeviceClass *device = DEVICE_CLASS(class);
+    PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
+    RdmaSimClass *rdma = RDMA_SIM_CLASS(class);
+
+    device->desc = "Omni-Path host fabric interface (hfi1)";
+    pci->realize = hfi1_realize;
+    pci->exit = hfi1_exit;
+    pci->config_write = hfi1_write_config;
+    pci->vendor_id = PCI_VENDOR_ID_INTEL;
+    pci->device_id = HFI1_DEVICE_ID;
+    pci->revision = HFI1_REVISION;
+    pci->class_id = PCI_CLASS_FABRIC;
+    RESETTABLE_CLASS(class)->phases.hold = hfi1_reset_hold;
+    rdma->port_ops = &port_ops;
+    rdma->work = hfi1_work;
+    rdma->counters = hfi1_counters;
+
+    device_class_set_props(device, hfi1_properties);
+    object_class_property_set_description(class, "guid",
+        "The port's GUID; 0 derives it from 'node'");
+    object_class_property_set_description(class, "lid",
+        "The LID that the embedded manager assigns; 0 uses 'node', and one "
+        "from 0xc000 up needs 16B packets");
+    object_class_property_set_description(class, "sm",
+        "The embedded subnet manager; 'off' needs topology=direct and a "
+        "manager in a guest");
+    object_class_property_set_description(class, "safe-link-timing",
+        "Delay link events past the driver's own races; 'off' exposes them");
+}
+
+static const TypeInfo hfi1_types[] = {
+    {
+        .name = TYPE_HFI_SIM,
+        .parent = TYPE_RDMA_SIM,
+        .instance_size = sizeof(Hfi1),
+        .instance_finalize = hfi1_finalize,
+        .class_init = hfi1_class_init,
+    },
+};
+
+DEFINE_TYPES(hfi1_types)

@@ -1,0 +1,96 @@
+/*
+ * The base of every simulated RDMA adapter: its lock and thread, checked DMA,
+ * interrupts, port and counters. docs/architecture.md has the threading rules.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_DEVICE_H
+#define HW_RDMA_DEVICE_H
+
+#include "qemu/bitmap.h"
+#include "qemu/lockable.h"
+#include "qemu/notify.h"
+#include "hw/pci/pci_device.h"
+#include "hw/rdma/port.h"
+#include "system/iothread.h"
+
+#define TYPE_RDMA_SIM "rdma-sim"
+OBJECT_DECLARE_TYPE(RdmaSim, RdmaSimClass, RDMA_SIM)
+
+#define RDMA_SIM_MAX_VECTORS 256
+
+struct RdmaSim {
+    PCIDevice parent_obj;
+
+    /* Properties, fixed once the device is realized. */
+    WireConfig wire;
+    char *pcap;
+    char *initial_faults;
+    bool initial_link;
+    uint32_t seed;
+
+    const RdmaSimClass *class;
+    IOThread *iothread;     /* NULL behind an IOMMU */
+    AioContext *context;
+    QEMUBH *work;
+    QEMUTimer *host_timer;
+    QEMUTimer *guest_timer;
+    VMChangeStateEntry *run_state;
+    Notifier exit_notifier;
+    QemuCond interrupts_sent;
+
+    /* Guards what follows, and all of a subclass's state. */
+    QemuMutex lock;
+    WirePort *port;
+    bool running;
+    bool closing;
+    bool sending_interrupts;
+    int64_t host_deadline;
+    int64_t guest_deadline;
+    DECLARE_BITMAP(vectors, RDMA_SIM_MAX_VECTORS);  /* raised, not yet sent */
+    uint64_t interrupts;
+    uint64_t guest_errors;
+};
+
+struct RdmaSimClass {
+    PCIDeviceClass parent_class;
+
+    /* The callbacks get the device as their opaque pointer. */
+    const WirePortOps *port_ops;
+    /*
+     * Do a bounded amount of work, and call rdma_sim_wake() if more is left.
+     * Return the guest time at which to be called again, or WIRE_NEVER.
+     */
+    int64_t (*work)(RdmaSim *dev);
+    void (*counters)(RdmaSim *dev, WireCounterFunc *func, void *opaque);
+};
+
+/* Opens the port. The thread starts with rdma_sim_start(). */
+bool rdma_sim_open(RdmaSim *dev, Error **errp);
+void rdma_sim_start(RdmaSim *dev);
+void rdma_sim_close(RdmaSim *dev);
+
+/*
+ * Bracket a register access or a reset, under the BQL. Leaving sends the
+ * packets and the interrupts that it caused.
+ */
+void rdma_sim_enter(RdmaSim *dev);
+void rdma_sim_leave(RdmaSim *dev);
+
+/* The rest need the lock. */
+void rdma_sim_wake(RdmaSim *dev);
+void rdma_sim_interrupt(RdmaSim *dev, unsigned vector);
+void rdma_sim_cancel_interrupts(RdmaSim *dev);
+
+/* Only RAM can be reached. The caller reports a failure, as it knows why. */
+bool rdma_sim_dma_read(RdmaSim *dev, dma_addr_t addr, void *data, size_t len);
+bool rdma_sim_dma_write(RdmaSim *dev, dma_addr_t addr, const void *data,
+                        size_t len);
+bool rdma_sim_dma_write64(RdmaSim *dev, dma_addr_t addr, uint64_t value);
+
+/* Count, trace and log a mistake of the guest's. */
+void G_GNUC_PRINTF(2, 3) rdma_sim_guest_error(RdmaSim *dev,
+                                              const char *format, ...);
+
+#endif
