@@ -1,0 +1,5 @@
+"""The hfi-sim launcher: builds QEMU and guests, and runs jobs on them."""
+
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[2]

@@ -1,0 +1,149 @@
+"""Debian's packages, fetched and unpacked without root or the host's apt state."""
+
+import contextlib
+import os
+import pwd
+import re
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from . import cache
+from .errors import SetupError
+from .steps import Command, Step
+
+SUITE = "trixie"
+BACKPORTS = f"{SUITE}-backports"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+HOST_SUITES = ("bookworm", "trixie", "forky", "oldstable", "stable", "testing", "sid")
+LISTS_FRESH_SECONDS = 3600
+# Not "doc": Debian keeps rdma-core's tests there.
+UNUSED_FOLDERS = ("info", "locale", "man")
+
+# The host's hooks would act on the host's own package state.
+APT_CONF = """\
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Default-Release;
+APT::Install-Recommends "false";
+APT::Update::Error-Mode "any";
+Acquire::Languages "none";
+"""
+
+
+def _mirror(step: Step) -> str:
+    if mirror := os.environ.get("HFI_SIM_MIRROR"):
+        return mirror
+    targets = step.run(
+        ["apt-get", "indextargets", "--no-release-info"]
+        + ["--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"],
+        capture=True,
+    )
+    for line in targets.splitlines():
+        suite, component, uri = line.split(maxsplit=2)
+        if suite in HOST_SUITES and component == "main" and "debian" in uri:
+            return uri
+    raise SetupError(
+        "the host's apt sources name no Debian mirror: set HFI_SIM_MIRROR to one"
+    )
+
+
+class Archive:
+    """apt, with private state in which no package is installed."""
+
+    def __init__(self, step: Step, state: Path) -> None:
+        self.step = step
+        self.state = state
+        self.downloads = state / "cache" / "archives"
+        settings = {
+            "Dir::State::Lists": state / "lists",
+            "Dir::State::status": state / "status",
+            "Dir::State::extended_states": state / "extended_states",
+            "Dir::Cache": state / "cache",
+            "Dir::Cache::pkgcache": "pkgcache.bin",
+            "Dir::Etc::SourceList": state / "sources.list",
+            "Dir::Etc::SourceParts": state / "empty",
+            "Dir::Etc::Preferences": state / "empty" / "preferences",
+            "Dir::Etc::PreferencesParts": state / "empty",
+            "APT::Sandbox::User": pwd.getpwuid(os.geteuid()).pw_name,
+        }
+        self.options: Command = [
+            "--config-file",
+            state / "apt.conf",
+            *(f"--option={name}={value}" for name, value in settings.items()),
+        ]
+
+    def update(self) -> None:
+        stamp = self.state / "updated"
+        if stamp.exists() and time.time() - stamp.stat().st_mtime < LISTS_FRESH_SECONDS:
+            return
+        for folder in ("lists/partial", "empty"):
+            (self.state / folder).mkdir(parents=True, exist_ok=True)
+        (self.state / "status").touch()
+        (self.state / "apt.conf").write_text(APT_CONF)
+        source = f"[signed-by={KEYRING}] {_mirror(self.step)}"
+        (self.state / "sources.list").write_text(
+            f"deb {source} {SUITE} main\n"
+            f"deb-src {source} {SUITE} main\n"
+            f"deb {source} {BACKPORTS} main\n"
+        )
+        self._empty_downloads()
+        self.step.run(["apt-get", *self.options, "update"])
+        stamp.touch()
+
+    def _empty_downloads(self) -> None:
+        shutil.rmtree(self.downloads, ignore_errors=True)
+        (self.downloads / "partial").mkdir(parents=True)
+
+    def _get(self, arguments: Command) -> None:
+        self._empty_downloads()
+        self.step.run(["apt-get", *self.options, *arguments], cwd=self.downloads)
+
+    def unpack(
+        self, packages: Sequence[str], root: Path, *, dependencies: bool
+    ) -> dict[str, str]:
+        """Unpack packages, without their scripts. Return their versions."""
+        get = ["install", "--download-only", "--yes"] if dependencies else ["download"]
+        self._get([*get, "--", *packages])
+        root.mkdir(parents=True, exist_ok=True)
+        skip = [f"--exclude=./usr/share/{name}/*" for name in UNUSED_FOLDERS]
+        unpack_one = (
+            'echo "unpacking ${1##*/}"; '
+            'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink "${@:2}"'
+        )
+        versions = {}
+        # base-files goes first: it makes /bin and /lib links into /usr.
+        for deb in sorted(
+            self.downloads.glob("*.deb"),
+            key=lambda deb: (not deb.name.startswith("base-files_"), deb.name),
+        ):
+            self.step.run(
+                ["bash", "-o", "pipefail", "-c", unpack_one, "unpack", deb, *skip],
+                cwd=root,
+            )
+            name, version, _ = deb.name.split("_")
+            versions[name] = version.replace("%3a", ":")
+        self._empty_downloads()
+        return versions
+
+    def unpack_source(self, package: str, target: Path) -> None:
+        """Unpack a source package, with Debian's patches applied."""
+        self._get(["source", "--download-only", package])
+        (description,) = self.downloads.glob("*.dsc")
+        self.step.run(["dpkg-source", "--no-copy", "-x", description, target])
+        self._empty_downloads()
+
+    def dependencies(self, package: str) -> list[str]:
+        listing = self.step.run(
+            ["apt-cache", *self.options, "depends", package], capture=True
+        )
+        return re.findall(r"^  Depends: (\S+)$", listing, re.MULTILINE)
+
+
+@contextlib.contextmanager
+def archive(step: Step) -> Iterator[Archive]:
+    with cache.lock("apt"):
+        opened = Archive(step, cache.root() / "apt")
+        opened.update()
+        yield opened

@@ -1,0 +1,80 @@
+"""The packages that the host needs for building."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from . import cache, steps
+from .errors import SetupError
+
+BUILD_PACKAGES = (
+    "bison",
+    "cpio",
+    "debian-archive-keyring",
+    "dpkg-dev",
+    "e2fsprogs",
+    "flex",
+    "g++",
+    "gcc",
+    "kmod",
+    "libattr1-dev",
+    "libcap-ng-dev",
+    "libglib2.0-dev",
+    "ninja-build",
+    "pkgconf",
+    "python3-pip",
+    "python3-setuptools",
+    "python3-venv",
+    "python3-wheel",
+    "xz-utils",
+    "zlib1g-dev",
+)
+
+# Debian's interpreter, which sees the python3-* packages above.
+PYTHON = "/usr/bin/python3"
+
+# mke2fs and depmod work without root, but are not on a user's PATH.
+SBIN_ENV = {"PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"}
+
+
+def _missing(packages: Sequence[str]) -> list[str]:
+    if not shutil.which("dpkg-query"):
+        raise SetupError("building needs a Debian host: dpkg-query was not found")
+    listing = subprocess.run(
+        ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", *packages],
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stdout.splitlines()
+    return [name for name in packages if f"installed {name}" not in listing]
+
+
+def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
+    """Install the packages that are missing. Nothing else needs root."""
+    with cache.lock("host packages"):
+        missing = _missing(packages)
+        if not missing:
+            return
+        apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        if os.geteuid() != 0:
+            if not shutil.which("sudo") or subprocess.call(["sudo", "true"]) != 0:
+                raise SetupError(
+                    "host packages are missing. As root, run:\n"
+                    f"  apt-get install {' '.join(missing)}"
+                )
+            apt.insert(0, "sudo")
+        with steps.step(f"installing host packages: {' '.join(missing)}") as step:
+            step.run([*apt, "update"])
+            step.run([*apt, "install", "-y", "--no-install-recommends", *missing])
+
+
+def micromamba(step: steps.Step, arguments: steps.Command) -> None:
+    """Create an environment from conda-forge."""
+    if not shutil.which("micromamba"):
+        raise SetupError(f"{step.title} needs micromamba, which is not on PATH")
+    with cache.lock("conda"):
+        step.run(
+            ["micromamba", "create", "--yes", "--root-prefix", cache.root() / "conda"]
+            + ["--override-channels", "--channel", "conda-forge", *arguments]
+        )

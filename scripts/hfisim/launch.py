@@ -1,0 +1,78 @@
+"""From options to a finished job: preparation, folders and repeats."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import build, cache, guests, steps
+from .cluster import Cluster
+from .jobs import Job
+from .machine import Machine, Setting, free_endpoints
+from .options import Options
+
+RUNS_KEPT = 50
+
+
+def prepare(options: Options) -> tuple[build.Products, list[guests.Guest]]:
+    # Guests first: a wrong package name then fails in seconds, not minutes.
+    chosen = [guests.prepare(node.guest, node.packages) for node in options.nodes]
+    return build.products(), chosen
+
+
+def _output_folder(options: Options) -> Path:
+    if options.output:
+        options.output.mkdir(parents=True, exist_ok=True)
+        return options.output
+    runs = cache.root() / "runs"
+    runs.mkdir(exist_ok=True)
+    cache.prune(runs, RUNS_KEPT)
+    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
+
+
+def _record(machines: Sequence[Machine]) -> None:
+    setting = machines[0].setting
+    qemu = setting.options.qemu or setting.products.qemu
+    banner = subprocess.run(
+        [qemu, "--version"], capture_output=True, text=True, check=False
+    ).stdout
+    versions = {
+        "qemu": banner.partition("\n")[0],
+        **{machine.node.name: machine.guest.versions for machine in machines},
+    }
+    (setting.output / "versions.json").write_text(json.dumps(versions, indent=1) + "\n")
+
+
+def run(options: Options, job: Job) -> None:
+    products, chosen = prepare(options)
+    output = _output_folder(options)
+    for turn in range(options.repeat):
+        with tempfile.TemporaryDirectory(prefix="hfi-sim-") as runtime:
+            setting = Setting(
+                options=options,
+                job=job,
+                products=products,
+                seed=options.seed + turn,
+                runtime=Path(runtime),
+                output=output,
+                endpoints=free_endpoints(len(options.nodes) * options.adapters),
+            )
+            machines = [
+                Machine(setting, node, guest)
+                for node, guest in zip(options.nodes, chosen, strict=True)
+            ]
+            if options.dry_run:
+                for machine in machines:
+                    print(shlex.join(machine.command(boot=1)))
+                return
+            if options.repeat > 1:
+                steps.say(f"run {turn + 1} of {options.repeat}: --seed {setting.seed}")
+            steps.say(f"booting {', '.join(node.name for node in options.nodes)}")
+            setting.stage()
+            _record(machines)
+            Cluster(machines).run()
+    if options.pcap:
+        steps.say(f"the captures are in {output}")

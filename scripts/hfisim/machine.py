@@ -1,0 +1,259 @@
+"""A node's QEMU command line, and the files that its guest finds at boot."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import CHECKOUT
+from .build import Products
+from .guests import Guest
+from .jobs import Job
+from .options import NodeOptions, Options
+
+# Virtio ports that scripts/guest/init finds by name.
+CHANNELS = ("life", "stdout", "stderr", "control", "barrier")
+
+# TCG copies a byte at a time for `rep movsb`, which these two make Linux prefer,
+# and it walks five levels of page tables more slowly than four.
+CPU_MODELS = {"tcg": "max,erms=off,fsrm=off,la57=off", "kvm": "host"}
+
+KERNEL_ARGUMENTS = (
+    "console=ttyS0 loglevel=7 panic=-1 oops=panic mitigations=off nokaslr "
+    "no_timer_check tsc=reliable cryptomgr.notests ipv6.autoconf=0"
+)
+FIRST_ADAPTER_SLOT = 0x10
+# Enough for a RoCE path MTU of 4096.
+RXE_MTU = 4200
+
+# From the range set aside for benchmarks, and never routed out of a guest.
+MANAGEMENT_NETWORK = "198.18.0"
+RDMA_NETWORKS = "198.19"
+
+
+def _settings(*words: str, **values: object) -> str:
+    """A QEMU option, in which no value can start another setting."""
+    pairs = (f"{key}={str(value).replace(',', ',,')}" for key, value in values.items())
+    return ",".join([*words, *pairs])
+
+
+def free_endpoints(count: int) -> list[tuple[str, int]]:
+    """Free UDP ports, at a loopback address that no other launcher uses."""
+    pid = os.getpid()
+    address = f"127.{64 + (pid >> 16)}.{pid >> 8 & 0xFF}.{pid & 0xFF}"
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            for _ in range(count)
+        ]
+        for each in sockets:
+            each.bind((address, 0))
+        return [each.getsockname() for each in sockets]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What all the nodes of a run share."""
+
+    options: Options
+    job: Job
+    products: Products
+    seed: int
+    # Short, since it holds Unix sockets.
+    runtime: Path
+    output: Path
+    endpoints: Sequence[tuple[str, int]]
+
+    @property
+    def staged(self) -> Path:
+        return self.runtime / "staged"
+
+    @property
+    def switch_socket(self) -> Path:
+        return self.runtime / "switch"
+
+    def socket(self, node: int, name: str) -> Path:
+        return self.runtime / f"{node}.{name}"
+
+    def stage(self) -> None:
+        """Copy, so that a run is not disturbed by an edit or a rebuild."""
+        shutil.copytree(CHECKOUT / "scripts/guest", self.staged / "guest")
+        shutil.copytree(self.products.programs, self.staged / "programs")
+        shutil.copytree(CHECKOUT / "tests/guest/lib", self.staged / "lib")
+        (self.staged / "job").write_bytes(self.job.script)
+        hosts = ["127.0.0.1 localhost", "::1 localhost"]
+        for node in self.options.nodes:
+            hosts.append(f"{MANAGEMENT_NETWORK}.{node.number} {node.name}")
+            hosts += [
+                f"{RDMA_NETWORKS}.{adapter}.{node.number} "
+                f"{node.name}-rdma{adapter or ''}"
+                for adapter in range(self.options.adapters)
+            ]
+        (self.staged / "hosts").write_text("\n".join(hosts) + "\n")
+
+
+@dataclass(frozen=True)
+class Machine:
+    setting: Setting
+    node: NodeOptions
+    guest: Guest
+
+    @property
+    def console(self) -> Path:
+        return self.setting.output / f"{self.node.name}.console.log"
+
+    @property
+    def qemu_log(self) -> Path:
+        return self.setting.output / f"{self.node.name}.qemu.log"
+
+    @property
+    def has_terminal(self) -> bool:
+        return self.setting.job.interactive and self.node.number == 1
+
+    def socket(self, name: str) -> Path:
+        return self.setting.socket(self.node.number, name)
+
+    def _ports_go_active(self) -> bool:
+        def is_off(node: NodeOptions, name: str) -> bool:
+            return node.properties.get(name) in ("off", "no", "false", "n")
+
+        # Along one cable, a port also depends on the far end.
+        direct = self.node.properties.get("topology") == "direct"
+        ends = self.setting.options.nodes if direct else [self.node]
+        return not any(is_off(node, "sm") or is_off(node, "link") for node in ends)
+
+    def write_environment(self, boot: int) -> None:
+        options = self.setting.options
+        size = shutil.get_terminal_size()
+        values = {
+            "HFI_SIM_NODE": self.node.number,
+            "HFI_SIM_NODES": len(options.nodes),
+            "HFI_SIM_ADAPTERS": options.adapters,
+            "HFI_SIM_DEVICE": self.node.device.name,
+            "HFI_SIM_GUEST": self.node.guest,
+            "HFI_SIM_BOOT": boot,
+            "HFI_SIM_SEED": self.setting.seed,
+            "HFI_SIM_AWAIT_PORTS": int(self._ports_go_active()),
+            "HFI_SIM_TERMINAL_SIZE": f"{size.lines} {size.columns}",
+            "TERM": os.environ.get("TERM", "dumb") if self.has_terminal else "dumb",
+        }
+        (self.setting.staged / f"{self.node.name}.env").write_text(
+            "".join(
+                f"export {name}={shlex.quote(str(value))}\n"
+                for name, value in values.items()
+            )
+        )
+
+    def _disks(self) -> list[str]:
+        arguments = []
+        for name, image in (
+            ("root", self.guest.root.image),
+            ("modules", self.guest.kernel.modules),
+        ):
+            drive = _settings("if=none,format=raw,readonly=on", id=name, file=image)
+            arguments += ["-drive", drive, "-device", f"virtio-blk-pci,drive={name}"]
+
+        folders = [("staged", self.setting.staged, "on")]
+        if share := self.setting.options.share:
+            folders.append(("share", share, "off"))
+        for tag, path, readonly in folders:
+            local = "local,security_model=none,multidevs=remap"
+            arguments += [
+                *("-fsdev", _settings(local, id=tag, path=path, readonly=readonly)),
+                *("-device", f"virtio-9p-pci,fsdev={tag},mount_tag={tag}"),
+            ]
+        return arguments
+
+    def _channels(self) -> list[str]:
+        def connect(name: str) -> tuple[str, str]:
+            return "-chardev", _settings("socket", id=name, path=self.socket(name))
+
+        arguments = [
+            *("-chardev", _settings("file,id=console,append=on", path=self.console)),
+            *("-serial", "chardev:console"),
+            *connect("qmp"),
+            *("-mon", "chardev=qmp,mode=control"),
+            *("-device", "virtio-serial-pci,max_ports=8"),
+        ]
+        for name in CHANNELS:
+            arguments += connect(name)
+            arguments += ["-device", f"virtserialport,chardev={name},name={name}"]
+        if self.has_terminal:
+            arguments += connect("terminal")
+            arguments += ["-device", "virtconsole,chardev=terminal"]
+        return arguments
+
+    def _management(self) -> list[str]:
+        ends = {
+            "local.path": self.socket("net"),
+            "remote.path": self.setting.switch_socket,
+        }
+        unix = "dgram,id=management,local.type=unix,remote.type=unix"
+        mac = f"52:54:00:00:00:{self.node.number:02x}"
+        return [
+            *("-netdev", _settings(unix, **ends)),
+            *("-device", f"virtio-net-pci,netdev=management,romfile=,mac={mac}"),
+        ]
+
+    def _soft_roce(self) -> list[str]:
+        endpoints = self.setting.endpoints
+        host, port = endpoints[self.node.number - 1]
+        _, far_port = endpoints[self.node.number % len(endpoints)]
+        return [
+            "-netdev",
+            f"dgram,id=cable,local.type=inet,local.host={host},local.port={port},"
+            f"remote.type=inet,remote.host={host},remote.port={far_port}",
+            "-device",
+            f"virtio-net-pci,netdev=cable,romfile=,addr={FIRST_ADAPTER_SLOT:#x},"
+            f"host_mtu={RXE_MTU},mac=52:54:00:00:01:{self.node.number:02x}",
+        ]
+
+    def _adapter(self, qemu_type: str, adapter: int, boot: int) -> list[str]:
+        setting = self.setting
+        # First adapters come first, so that a node's number is its LID.
+        place = adapter * len(setting.options.nodes) + self.node.number
+        values: dict[str, object] = {
+            "id": f"rdma{adapter}",
+            "addr": hex(FIRST_ADAPTER_SLOT + adapter),
+            "node": place,
+            "fabric": "+".join(f"{host}:{port}" for host, port in setting.endpoints),
+            # Each adapter's rules draw their own numbers.
+            "seed": (setting.seed * 65537 + place * 256) % 2**32,
+        }
+        if setting.options.pcap:
+            name = self.node.name + (f"-rdma{adapter}" if adapter else "")
+            name += f"-boot{boot}" if boot > 1 else ""
+            values["pcap"] = setting.output / f"{name}.pcap"
+        values |= self.node.properties
+        if self.node.faults:
+            values["add-fault"] = ";".join(self.node.faults)
+        return ["-device", _settings(qemu_type, **values)]
+
+    def command(self, boot: int) -> list[str]:
+        options, products, node = self.setting.options, self.setting.products, self.node
+        kernel_arguments = [KERNEL_ARGUMENTS, f"hfi_sim_node={node.number}"]
+        arguments = [
+            *(str(options.qemu or products.qemu), "-L", str(products.bios)),
+            *("-name", f"{node.name},debug-threads=on"),
+            *("-nodefaults", "-display", "none", "-no-reboot"),
+            *("-machine", "q35,sata=off,smbus=off,i8042=off", "-accel", options.accel),
+            *("-cpu", CPU_MODELS[options.accel], "-smp", str(node.cpus)),
+            *("-m", node.memory, "-d", "guest_errors,unimp"),
+            *("-kernel", str(self.guest.kernel.image)),
+            *("-initrd", str(self.guest.kernel.initramfs)),
+            *("-append", " ".join([*kernel_arguments, *node.kernel_arguments])),
+            *self._disks(),
+            *self._channels(),
+            *self._management(),
+            # Before the adapters, which is where an IOMMU must come.
+            *node.qemu_arguments,
+        ]
+        if not node.device.qemu_type:
+            return arguments + self._soft_roce()
+        for adapter in range(options.adapters):
+            arguments += self._adapter(node.device.qemu_type, adapter, boot)
+        return arguments

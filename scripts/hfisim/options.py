@@ -1,0 +1,226 @@
+"""The options that describe a set of nodes, and what they mean for each node."""
+
+import argparse
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from . import guests
+from .devices import DEVICES, Device
+from .errors import UsageError
+
+MAX_FABRIC_NODES = 64
+MAX_ADAPTERS = 8
+MAX_CPUS = 64
+
+# The launcher gives these itself, to join the nodes.
+OWN_PROPERTIES = ("id", "node", "fabric", "addr", "bus", "driver")
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class NodeOptions:
+    number: int
+    device: Device
+    guest: str
+    cpus: int
+    memory: str
+    packages: Sequence[str]
+    kernel_arguments: Sequence[str]
+    properties: dict[str, str]
+    faults: Sequence[str]
+    qemu_arguments: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        return f"node{self.number}"
+
+
+@dataclass(frozen=True)
+class Options:
+    nodes: Sequence[NodeOptions]
+    adapters: int
+    accel: str
+    share: Path | None
+    pcap: bool
+    output: Path | None
+    timeout: float | None
+    repeat: int
+    seed: int
+    ignore_log: Sequence[re.Pattern[str]]
+    qemu: Path | None
+    dry_run: bool
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def add(group: argparse._ArgumentGroup, flag: str, value: str, text: str) -> None:
+        group.add_argument(flag, action="append", default=[], metavar=value, help=text)
+
+    each = parser.add_argument_group(
+        "for each node", "Begin a value with nodeK: to give it to node K alone."
+    )
+    add(each, "--device", "NAME[,NAME...]", f"{', '.join(DEVICES)} (default hfi1)")
+    add(each, "--guest", "NAME", f"{' or '.join(guests.NAMES)} (default stable)")
+    add(each, "--cpus", "N", "default 1")
+    add(each, "--memory", "SIZE", "such as 512M or 2G (default 1G)")
+    add(each, "--package", "NAME", "one more Debian package in the guest")
+    add(each, "--module-option", "MODULE.NAME=VALUE", "a module's parameter")
+    add(each, "--append", "TEXT", "more of the kernel's command line")
+    add(each, "--property", "NAME=VALUE", "a property of the device")
+    add(each, "--fault", "RULE", "a fault rule, from the start (docs/faults.md)")
+    add(each, "--qemu-arg", "ARG", "one more argument for QEMU: --qemu-arg=-s")
+
+    option = parser.add_argument_group("for the whole run").add_argument
+    option("--nodes", metavar="N", help="default 2")
+    option("--adapters", metavar="N", default="1", help="in each node (default 1)")
+    option("--accel", choices=("tcg", "kvm"), default="tcg", help="default tcg")
+    option("--share", type=Path, metavar="DIR", help="a folder to write at /share")
+    option("--pcap", action="store_true", help="capture each node to nodeK.pcap")
+    option("--output", type=Path, metavar="DIR", help="where logs and counters go")
+    option("--timeout", type=float, metavar="SECONDS", help="a limit on the job")
+    option("--repeat", metavar="N", default="1", help="run N times, or to a failure")
+    option("--seed", metavar="N", default="0", help="of all that is random")
+    option(
+        "--ignore-log",
+        action="append",
+        default=[],
+        metavar="REGEX",
+        help="kernel reports that fail nothing",
+    )
+    option("--qemu", type=Path, metavar="PATH", help="another QEMU with our devices")
+    option("--dry-run", action="store_true", help="only print QEMU's command lines")
+
+
+def _number(flag: str, text: str, low: int, high: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}", text) or not low <= int(text) <= high:
+        raise UsageError(f"{flag}: '{text}' is not a number from {low} to {high}")
+    return int(text)
+
+
+def _matching(flag: str, text: str, pattern: str, form: str) -> re.Match[str]:
+    if not (match := re.fullmatch(pattern, text, re.DOTALL)):
+        raise UsageError(f"{flag}: '{text}' is not {form}")
+    return match
+
+
+def _choice(flag: str, text: str, names: Iterable[str]) -> str:
+    if text.strip().lower() not in names:
+        raise UsageError(f"{flag}: '{text}' is not one of {', '.join(names)}")
+    return text.strip().lower()
+
+
+def _memory(text: str) -> str:
+    return _matching("--memory", text, r"[1-9]\d*[MGmg]", "a size such as 2G")[0]
+
+
+def _package(text: str) -> str:
+    return _matching("--package", text, r"[a-z0-9][a-z0-9+.-]+", "a package name")[0]
+
+
+def _module_option(text: str) -> str:
+    # The kernel's command line has no way to escape a double quote.
+    name, value = _matching(
+        "--module-option", text, r'([\w-]+\.[\w-]+)=([^"\n]*)', "MODULE.NAME=VALUE"
+    ).groups()
+    return f'{name}="{value}"' if re.search(r"\s", value) else f"{name}={value}"
+
+
+def _property(text: str) -> tuple[str, str]:
+    name, value = _matching("--property", text, r"([\w-]+)=(.*)", "NAME=VALUE").groups()
+    if name in OWN_PROPERTIES:
+        raise UsageError(f"--property: the launcher sets '{name}' itself")
+    return name, value
+
+
+def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeOptions:
+    def values(flag: str, parse: Callable[[str], Value]) -> list[Value]:
+        """The flag's values for this node. Those for it alone come last, to win."""
+        common, own = [], []
+        for text in getattr(arguments, flag.removeprefix("--").replace("-", "_")):
+            if not (match := re.match(r"node([0-9]+):", text, re.IGNORECASE)):
+                common.append(parse(text))
+            elif _number(f"{flag} {match[0]}", match[1], 1, count) == node:
+                own.append(parse(text[match.end() :]))
+        return common + own
+
+    def device_in(text: str) -> Device:
+        names = text.split(",")
+        if len(names) not in (1, count):
+            raise UsageError(f"--device: {len(names)} names for {count} nodes")
+        return DEVICES[_choice("--device", names[(node - 1) % len(names)], DEVICES)]
+
+    def guest_in(text: str) -> str:
+        return _choice("--guest", text, guests.NAMES)
+
+    def cpus_in(text: str) -> int:
+        return _number("--cpus", text, 1, MAX_CPUS)
+
+    device = [DEVICES["hfi1"], *values("--device", device_in)][-1]
+    return NodeOptions(
+        number=node,
+        device=device,
+        guest=[device.guest, *values("--guest", guest_in)][-1],
+        cpus=[1, *values("--cpus", cpus_in)][-1],
+        memory=["1G", *values("--memory", _memory)][-1],
+        packages=values("--package", _package),
+        kernel_arguments=values("--module-option", _module_option)
+        + values("--append", str),
+        properties=dict(values("--property", _property)),
+        faults=values("--fault", str),
+        qemu_arguments=values("--qemu-arg", str),
+    )
+
+
+def _check(options: Options) -> None:
+    nodes = options.nodes
+    if len({node.device.link_layer for node in nodes}) > 1:
+        raise UsageError("--device: Omni-Path and Ethernet cannot share a fabric")
+    if len(nodes) * options.adapters > MAX_FABRIC_NODES:
+        raise UsageError(f"a fabric holds at most {MAX_FABRIC_NODES} adapters")
+    for node in nodes:
+        if node.device.qemu_type:
+            continue
+        if len(nodes) > 2 or options.adapters > 1:
+            raise UsageError("rxe is cabled directly: use 2 nodes, with 1 adapter each")
+        if node.faults or node.properties or options.pcap:
+            raise UsageError(
+                f"{node.name} is rxe, which has no --fault, --property or --pcap"
+            )
+    if options.timeout is not None and not 0 < options.timeout < math.inf:
+        raise UsageError(f"--timeout: {options.timeout} is not a positive time")
+    if options.share and not options.share.is_dir():
+        raise UsageError(f"--share: {options.share} is not a folder")
+    if options.qemu and not options.qemu.is_file():
+        raise UsageError(f"--qemu: {options.qemu} is not a file")
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise UsageError(f"--ignore-log: '{text}': {error}") from error
+
+
+def resolve(arguments: argparse.Namespace) -> Options:
+    listed = max([2, *(text.count(",") + 1 for text in arguments.device)])
+    count = _number("--nodes", arguments.nodes or str(listed), 1, MAX_FABRIC_NODES)
+    options = Options(
+        nodes=[_node_options(arguments, node + 1, count) for node in range(count)],
+        adapters=_number("--adapters", arguments.adapters, 1, MAX_ADAPTERS),
+        accel=arguments.accel,
+        share=arguments.share and arguments.share.absolute(),
+        pcap=arguments.pcap,
+        output=arguments.output and arguments.output.absolute(),
+        timeout=arguments.timeout,
+        repeat=_number("--repeat", arguments.repeat, 1, 1_000_000),
+        seed=_number("--seed", arguments.seed, 0, 2**31 - 1),
+        ignore_log=[_pattern(text) for text in arguments.ignore_log],
+        qemu=arguments.qemu and arguments.qemu.absolute(),
+        dry_run=arguments.dry_run,
+    )
+    _check(options)
+    return options

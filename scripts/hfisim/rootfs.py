@@ -1,0 +1,131 @@
+"""A guest's root disk: Debian's packages, unpacked with no script run."""
+
+import functools
+import json
+import re
+import shutil
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import cache, debian, disk, firmware, host, steps
+
+PACKAGES = (
+    "?essential",
+    "busybox-static",
+    "dropbear-bin",
+    "ethtool",
+    "ibverbs-providers",
+    "ibverbs-utils",
+    "iproute2",
+    "iputils-ping",
+    "kmod",
+    "mawk",
+    "netbase",
+    "pciutils",
+    "perftest",
+    "procps",
+    "python3",
+    "python3-pyverbs",
+    "rdma-core",
+    "rdmacm-utils",
+)
+RDMA_CORE_PREFIX = "opt/rdma-core"
+
+# What the packages' own scripts would have made.
+FILES = {
+    "etc/passwd": "root::0:0:root:/root:/bin/bash\nnobody:*:65534:65534::/:/bin/sh\n",
+    "etc/group": "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n",
+    "etc/nsswitch.conf": "hosts: files\n",
+    "etc/shells": "/bin/bash\n",
+}
+LINKS = {
+    "usr/bin/awk": "mawk",
+    "usr/bin/which": "which.debianutils",
+    **{f"usr/bin/{name}": "busybox" for name in ("less", "nc", "vi")},
+}
+
+
+@dataclass(frozen=True)
+class Rootfs:
+    image: Path
+    versions: dict[str, str]
+
+
+def _elf_hash(name: bytes) -> bytes:
+    value = 0
+    for byte in name:
+        value = (value << 4) + byte
+        value = (value ^ (value >> 24 & 0xF0)) & 0x0FFFFFFF
+    return struct.pack("<I", value)
+
+
+def _rebind_pyverbs(root: Path) -> None:
+    """Point Debian's pyverbs at the private symbol version of the new library.
+
+    It uses one private symbol, ibv_query_gid_type, whose signature is the same
+    in both. pyverbs is a test binding, and no part of the stack under test.
+    """
+    private = re.compile(rb"IBVERBS_PRIVATE_\d\d\b")
+    library = root / RDMA_CORE_PREFIX / "lib/libibverbs.so.1"
+    new = private.findall(library.read_bytes())[0]
+    (module,) = root.glob("usr/lib/python3/dist-packages/pyverbs/device.*.so")
+    code = module.read_bytes()
+    old = private.findall(code)[0]
+    module.write_bytes(code.replace(old, new).replace(_elf_hash(old), _elf_hash(new)))
+
+
+def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
+    prefix = root / RDMA_CORE_PREFIX
+    host.micromamba(
+        step,
+        ["--prefix", prefix, "--relocate-prefix", f"/{RDMA_CORE_PREFIX}"]
+        + ["--always-copy", "--no-deps", "rdma-core"],
+    )
+    _rebind_pyverbs(root)
+    (record,) = prefix.glob("conda-meta/rdma-core-*.json")
+    return str(json.loads(record.read_text())["version"])
+
+
+def _compile_python(step: steps.Step, root: Path) -> None:
+    """Spare the guest from compiling Python's library on every run."""
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    step.run(
+        [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
+        + [root / "usr/bin/python3", "-B", "-I", "-m", "compileall", "-q", "-j1"]
+        + ["-s", root, "-p", "/", *root.glob("usr/lib/python3.*")]
+    )
+
+
+def _build(packages: Sequence[str], newest_rdma_core: bool, folder: Path) -> None:
+    host.require()
+    root = folder / "root"
+    with steps.step("building the guest's root disk") as step:
+        with debian.archive(step) as archive:
+            versions = archive.unpack(packages, root, dependencies=True)
+        if newest_rdma_core:
+            versions["rdma-core"] = _add_newest_rdma_core(step, root)
+        for name, content in FILES.items():
+            (root / name).write_text(content)
+        for name, target in LINKS.items():
+            if not (root / name).is_symlink() and not (root / name).exists():
+                (root / name).symlink_to(target)
+        # They would run commands and load modules behind the job's back.
+        shutil.rmtree(root / "etc/modprobe.d", ignore_errors=True)
+        firmware.write(root / "usr/lib/firmware")
+        _compile_python(step, root)
+        disk.pack(step, root, folder / "root.img")
+    (folder / "versions.json").write_text(json.dumps(versions, indent=1))
+
+
+def prepare(extra_packages: Sequence[str], newest_rdma_core: bool) -> Rootfs:
+    packages = sorted({*PACKAGES, *extra_packages})
+    builders = (Path(path) for path in (__file__, disk.__file__, firmware.__file__))
+    folder = cache.entry(
+        "root",
+        cache.key(debian.SUITE, str(newest_rdma_core), *packages, *builders),
+        functools.partial(_build, packages, newest_rdma_core),
+    )
+    versions = json.loads((folder / "versions.json").read_text())
+    return Rootfs(folder / "root.img", versions)
