@@ -1,0 +1,22 @@
+# Programs that run in guests, so they build against the guest's libraries.
+sysroot = get_option('guest_sysroot')
+compile_args = ['-D_GNU_SOURCE']
+link_args = []
+if sysroot != ''
+  libraries = sysroot / 'usr/lib/x86_64-linux-gnu'
+  compile_args += ['--sysroot=' + sysroot]
+  link_args += ['--sysroot=' + sysroot, '-B' + libraries, '-L' + libraries,
+                '-Wl,-rpath-link,' + libraries]
+endif
+
+guest_programs = {
+  'pci-check': [['pci-check.c'], '-lpci'],
+  'verbs-check': [['verbs-check.c', 'endpoint.c'], '-libverbs'],
+  'verbs-case': [['verbs-case.c', 'case-link.c', 'case-receive.c', 'case-uc.c',
+                  'endpoint.c'], '-libverbs'],
+}
+foreach name, program : guest_programs
+  executable(name, program[0],
+             c_args: compile_args,
+             link_args: link_args + [program[1]])
+endforeach

@@ -1,0 +1,146 @@
+# shellcheck shell=bash
+# Helpers for scenarios. Every node runs the same script, and the first
+# command that fails ends it.
+set -Eeuo pipefail
+shopt -s inherit_errexit
+trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+
+export PATH=/run/hfi-sim/lib:$PATH
+export HFI1_DEBUGFS=/sys/kernel/debug/hfi1/$HFI_SIM_IBDEV
+TRACING=/sys/kernel/tracing
+
+# hfi1's default capabilities, and some of those that are off by default.
+export CAP_DEFAULT=0x4c09008cb9a
+export CAP_AHG=0x4 CAP_TID_RDMA=0x20 CAP_OPFN=0x10000
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+# Announces the next part, once every node has finished the last.
+part() {
+    hfi-sim-ctl barrier
+    on 1 echo "[$SECONDS s] $*"
+}
+
+is_node() {
+    [[ $HFI_SIM_NODE == "$1" ]]
+}
+
+# on NODE COMMAND...
+on() {
+    if is_node "$1"; then
+        "${@:2}"
+    fi
+}
+
+# expect WHAT NUMBER COMPARISON NUMBER, with a comparison such as -eq
+expect() {
+    test "${@:2}" || fail "$1: expected $3 $4, got $2"
+}
+
+# "!" does not end a script when its command succeeds. This does.
+refute() {
+    if "$@"; then
+        fail "should have failed: $*"
+    fi
+}
+
+await() {
+    local deadline=$((SECONDS + ${AWAIT_SECONDS:-60}))
+    until "$@"; do
+        ((SECONDS < deadline)) || fail "gave up waiting for: $*"
+        sleep 0.05
+    done
+}
+
+# The model's counters, and the driver's.
+counter() {
+    hfi-sim-ctl counters "$1"
+}
+
+port_counter() {
+    echo "$(<"/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/hw_counters/$1")"
+}
+
+device_counter() {
+    echo "$(<"/sys/class/infiniband/$HFI_SIM_IBDEV/hw_counters/$1")"
+}
+
+counter_reaches() {
+    (($(counter "$1") >= $2))
+}
+
+port_is() {
+    [[ $(<"/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/state") == *": $1" ]]
+}
+
+# Not from zero: a peer's IPoIB may have spoken before our port was up.
+remember_losses() {
+    hfi-sim-ctl counters | grep -E '^(drop-|guest-errors)' >/tmp/losses
+}
+
+expect_no_new_losses() {
+    hfi-sim-ctl counters | grep -E '^(drop-|guest-errors)' | diff /tmp/losses - >&2
+}
+
+# Runs a server and its client, and keeps this node's output in /tmp/output.
+pair() {
+    if is_node 1; then
+        hfi-sim-pair "$@"
+        cp /tmp/server.log /tmp/output
+    elif ! hfi-sim-pair "$@" >/tmp/output 2>&1; then
+        fail "$* failed: $(</tmp/output)"
+    fi
+}
+
+# perftest ROWS PROGRAM ARGUMENT...: the table must have so many results.
+perftest() {
+    local rows
+    on 1 echo "[$SECONDS s] ${*:2}"
+    pair "${@:2}"
+    if is_node 2; then
+        # shellcheck disable=SC2016
+        rows=$(awk '$1 ~ /^[0-9]+$/ && $2 > 0 && $4 > 0 { n++ } END { print n + 0 }' \
+            /tmp/output)
+        ((rows == $1)) || fail "${*:2} gave $rows results, not $1: $(</tmp/output)"
+    fi
+}
+
+check_bytes() {
+    pair verbs-check -s "$HFI_SIM_SEED" "$@"
+    on 2 cat /tmp/output
+}
+
+# reload_hfi1 [PARAMETER...]
+reload_hfi1() {
+    rmmod hfi1
+    modprobe hfi1 "$@"
+    hfi-sim-up >/dev/null
+}
+
+# trace SYSTEM:EVENT... clears the trace, and records only these from now on.
+trace() {
+    printf '%s\n' "$@" >$TRACING/set_event
+    : >$TRACING/trace
+}
+
+# Makes a function's entry the event kprobes:FUNCTION.
+probe() {
+    echo "p:$1 $1" >>$TRACING/kprobe_events
+}
+
+# How many lines of the trace match a pattern.
+traced() {
+    grep -v '^#' $TRACING/trace | grep -cE "$1" || true
+}
+
+was_traced() {
+    (($(traced "$1") >= ${2:-1}))
+}
+
+# expect_traced PATTERN COMPARISON NUMBER
+expect_traced() {
+    expect "'$1' in the trace" "$(traced "$1")" "${@:2}"
+}

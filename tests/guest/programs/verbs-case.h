@@ -1,0 +1,40 @@
+/*
+ * Error cases between two nodes. The client sends, and the server receives.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef GUEST_VERBS_CASE_H
+#define GUEST_VERBS_CASE_H
+
+#include "endpoint.h"
+
+#define CASE_MEMORY (1 << 20)
+
+/* A control run leaves out the cause, and expects none of the effects. */
+typedef void Case(Endpoint *end, bool control);
+
+Case abort_sdma, abort_pio, link_stays_down;
+Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
+Case uc_lost_packet, uc_bad_rkey;
+
+void post_send(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
+               size_t len);
+/* To the same offset in the peer's memory. */
+void post_write(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
+                size_t len);
+void post_receive(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
+                  size_t len);
+
+struct ibv_wc expect_completion(Endpoint *end, uint64_t id,
+                                enum ibv_wc_status status);
+void expect_no_completion(Endpoint *end);
+
+/* The two ends start with different contents, which each can work out. */
+bool holds_clients_data(Endpoint *end, size_t at, size_t from, size_t len);
+bool is_untouched(Endpoint *end, size_t at, size_t len);
+
+/* Run hfi-sim-ctl. */
+void ctl(const char *arguments);
+
+#endif

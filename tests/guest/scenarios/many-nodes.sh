@@ -1,0 +1,69 @@
+#!/bin/bash
+# Four nodes reach each other. One is killed and restarted while two others
+# keep their traffic.
+# run: --nodes 4
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+# between SERVER CLIENT ARGUMENT...
+between() {
+    local port=$((18000 + 10 * $1 + $2))
+    if is_node "$1"; then
+        verbs-check -p $port "${@:3}" >/dev/null
+    elif is_node "$2"; then
+        await ssh "node$1" "grep -q ':$(printf %X $port) ' /proc/net/tcp"
+        verbs-check -p $port "${@:3}" "node$1" >/dev/null
+    fi
+}
+
+ping_all() {
+    for node in 1 2 3 4; do
+        await ping -q -c 1 -W 1 node$node-rdma >/dev/null
+    done
+}
+
+if ((HFI_SIM_BOOT == 1)); then
+    part "every pair"
+    for nodes in "1 2" "3 4" "1 3" "2 4" "1 4" "2 3"; do
+        # shellcheck disable=SC2086
+        between $nodes -n 3
+    done
+    ping_all
+
+    part "node 4 is killed and restarted"
+    if is_node 4; then
+        sleep infinity
+    elif is_node 3; then
+        await ssh node2 test -e /tmp/flowing
+        hfi-sim-ctl kill 4
+        refute ping -q -c 1 -W 1 node4-rdma >/dev/null
+        await eval 'ping -q -c 1 -W 1 -I $HFI_SIM_NETDEV node4-rdma >/dev/null;
+            counter_reaches drop-peer-absent 1'
+        hfi-sim-ctl start 4
+        AWAIT_SECONDS=180 await ping -q -c 1 -W 1 node4-rdma >/dev/null
+        ssh node1 touch /tmp/restarted
+    else
+        for ((runs = 0; runs < 1000; runs++)); do
+            between 1 2 -n 20 -s $runs
+            touch /tmp/flowing
+            # Node 1 decides for both, before it listens again.
+            if is_node 1; then
+                [[ -e /tmp/restarted ]] && verdict=stop || verdict=again
+                echo $verdict >/tmp/verdict$runs
+            else
+                await ssh node1 test -s /tmp/verdict$runs
+                verdict=$(ssh node1 cat /tmp/verdict$runs)
+            fi
+            [[ $verdict == again ]] || break
+        done
+        expect "RcResend" "$(port_counter RcResend)" -eq 0
+    fi
+fi
+
+part "the restarted node reaches all"
+ping_all
+for node in 1 2 3; do
+    between $node 4 -n 3
+done
+is_node 4 || expect "restarts seen" "$(counter wire-peer-restarts)" -eq 1
+hfi-sim-ctl barrier

@@ -1,0 +1,48 @@
+#!/bin/bash
+# UC and UD, the pingpongs, every byte checked, and no loss at full speed.
+# run: --guest stable
+# run: --guest latest
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+hfi-sim-ctl barrier
+remember_losses
+
+for program in ib_{send,write}_{bw,lat}; do
+    perftest 23 "$program" -c UC -a -n 5
+done
+for program in ib_send_{bw,lat}; do
+    perftest 12 "$program" -c UD -a -n 20
+done
+
+for kind in rc uc ud srq; do
+    part "ibv_${kind}_pingpong"
+    pair "ibv_${kind}_pingpong" -c -n 200
+    grep -q '200 iters' /tmp/output
+    # A mismatch does not change their exit status.
+    refute grep 'invalid data' /tmp/output
+done
+
+part "every byte"
+check_bytes -n 100
+check_bytes -n 100 -l 600 -m 256
+check_bytes -n 5 -l 1000000 -m 1024
+check_bytes -n 50 -U
+
+part "full speed"
+before=$(counter tx-sdma-packets)
+perftest 1 ib_write_bw -b -n 1500
+perftest 1 ib_send_bw -c UD -s 4096 -n 500 -r 512
+perftest 1 ib_write_bw -s 64 -n 10000
+hfi-sim-ctl barrier
+expect "packets by SDMA" $(($(counter tx-sdma-packets) - before)) -ge $((1500 * 16))
+expect "packets by PIO" "$(counter tx-pio-packets)" -ge 1000
+expect_no_new_losses
+expect "RcResend" "$(port_counter RcResend)" -eq 0
+expect "RcSeqNak" "$(port_counter RcSeqNak)" -eq 0
+expect "the driver's count of packets sent" "$(device_counter DcXmitPkts)" -ge 1500
+
+part "the byte check can fail"
+on 2 hfi-sim-ctl fault corrupt,icrc=valid,opcode=0x07,nth=1
+refute hfi-sim-pair verbs-check -n 20 2>/tmp/errors
+on 1 grep -q 'wrong data' /tmp/errors
