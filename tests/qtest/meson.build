@@ -1,0 +1,9 @@
+# Built inside QEMU's tree, where scripts/graft puts this folder.
+rdma_qtests = {
+  'hfi1-test': files('hfi1-driver.c', 'hfi1-link.c', 'hfi1-receive.c',
+                     'hfi1-send.c'),
+}
+foreach name, sources : rdma_qtests
+  executable(name, [name + '.c', 'function.c', sources, genh],
+             dependencies: [qemuutil, qos], build_by_default: false)
+endforeach

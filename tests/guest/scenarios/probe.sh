@@ -7,6 +7,7 @@ source /run/hfi-sim/lib/scenario.sh
 
 # What the driver says of any such machine, real card or not.
 usual='Invalid PCI NUMA node|Board description not found|SubnSet\(OPA_PortInfo\) smlid'
+usual+='|System BIOS may need to be upgraded'
 usual+='|too large for completion vector affinity|RcvArray group count too high'
 
 check_port() {

@@ -1,0 +1,109 @@
+/*
+ * A QEMU with one of our PCI functions in it, and no guest
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/units.h"
+#include "qobject/qdict.h"
+#include "standard-headers/linux/pci_regs.h"
+#include "function.h"
+
+#define MAX_VECTORS 256
+
+Function *function_start(const char *arguments)
+{
+    Function *f = g_new0(Function, 1);
+
+    f->qemu = qtest_initf("-machine q35 -nodefaults -m 256M -device %s",
+                          arguments);
+    f->bus = qpci_new_pc(f->qemu, NULL);
+    /* The first free slot. */
+    f->pci = qpci_device_find(f->bus, QPCI_DEVFN(1, 0));
+    g_assert_nonnull(f->pci);
+    qpci_device_enable(f->pci);
+    qpci_msix_enable(f->pci);
+    /* The library has mapped the table's BAR, and each BAR is mapped once. */
+    f->bar = qpci_config_readl(f->pci, PCI_MSIX_TABLE +
+                               qpci_find_capability(f->pci, PCI_CAP_ID_MSIX, 0))
+             & PCI_MSIX_TABLE_BIR ? qpci_iomap(f->pci, 0, NULL) :
+                                    f->pci->msix_table_bar;
+    f->free_memory = 16 * MiB;
+    f->messages = function_alloc(f, 4 * MAX_VECTORS);
+    return f;
+}
+
+void function_stop(Function *f)
+{
+    g_free(f->pci);
+    qpci_free_pc(f->bus);
+    qtest_quit(f->qemu);
+    g_free(f);
+}
+
+uint64_t function_alloc(Function *f, size_t size)
+{
+    uint64_t addr = f->free_memory;
+
+    f->free_memory += ROUND_UP(size, 4 * KiB);
+    g_assert_cmpuint(f->free_memory, <=, 256 * MiB);
+    return addr;
+}
+
+/* As Linux does it, with the configuration saved and restored. */
+void function_reset(Function *f)
+{
+    int control = qpci_find_capability(f->pci, PCI_CAP_ID_EXP, 0) +
+                  PCI_EXP_DEVCTL;
+    uint32_t saved[PCI_CFG_SPACE_SIZE / 4];
+
+    for (int i = 0; i < ARRAY_SIZE(saved); i++) {
+        saved[i] = qpci_config_readl(f->pci, 4 * i);
+    }
+    qpci_config_writew(f->pci, control, PCI_EXP_DEVCTL_BCR_FLR);
+    for (int i = ARRAY_SIZE(saved) - 1; i > 0; i--) {
+        qpci_config_writel(f->pci, 4 * i, saved[i]);
+    }
+}
+
+void function_use_vector(Function *f, unsigned vector)
+{
+    uint32_t entry[] = { f->messages + 4 * vector, 0, 1, 0 };
+
+    for (int i = 0; i < ARRAY_SIZE(entry); i++) {
+        qpci_io_writel(f->pci, f->pci->msix_table_bar, f->pci->msix_table_off +
+                       PCI_MSIX_ENTRY_SIZE * vector + 4 * i, entry[i]);
+    }
+}
+
+bool function_interrupted(Function *f, unsigned vector)
+{
+    if (!qtest_readl(f->qemu, f->messages + 4 * vector)) {
+        return false;
+    }
+    qtest_writel(f->qemu, f->messages + 4 * vector, 0);
+    return true;
+}
+
+uint64_t function_counter(Function *f, const char *name)
+{
+    g_autoptr(QDict) counters = qtest_qmp_assert_success_ref(f->qemu,
+        "{'execute': 'qom-get', 'arguments': "
+        "{'path': %s, 'property': 'counters'}}", DEVICE_PATH);
+
+    g_assert_true(qdict_haskey(counters, name));
+    return qdict_get_int(counters, name);
+}
+
+void function_set_link(Function *f, bool on)
+{
+    qtest_qom_set_bool(f->qemu, DEVICE_PATH, "link", on);
+}
+
+void function_set_faults(Function *f, const char *rules)
+{
+    qtest_qmp_assert_success(f->qemu,
+        "{'execute': 'qom-set', 'arguments': "
+        "{'path': %s, 'property': 'faults', 'value': %s}}", DEVICE_PATH, rules);
+}

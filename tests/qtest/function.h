@@ -1,0 +1,60 @@
+/*
+ * A QEMU with one of our PCI functions in it, and no guest
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TESTS_RDMA_FUNCTION_H
+#define TESTS_RDMA_FUNCTION_H
+
+#include "tests/qtest/libqtest.h"
+#include "tests/qtest/libqos/pci-pc.h"
+
+/* Not RAM, and not a BAR. */
+#define UNMAPPED_ADDRESS 0x700000000000ULL
+#define DEVICE_PATH "/machine/peripheral-anon/device[0]"
+
+typedef struct Function {
+    QTestState *qemu;
+    QPCIBus *bus;
+    QPCIDevice *pci;
+    QPCIBar bar;
+    uint64_t free_memory;
+    uint64_t messages;  /* a dword for each MSI-X vector */
+} Function;
+
+/* @arguments follow "-device", and may go on to other options. */
+Function *function_start(const char *arguments);
+void function_stop(Function *f);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Function, function_stop)
+
+/* Zeroed and page-aligned guest memory. */
+uint64_t function_alloc(Function *f, size_t size);
+void function_reset(Function *f);
+
+void function_use_vector(Function *f, unsigned vector);
+/* Whether the vector has fired since the last call. */
+bool function_interrupted(Function *f, unsigned vector);
+
+uint64_t function_counter(Function *f, const char *name);
+void function_set_link(Function *f, bool on);
+void function_set_faults(Function *f, const char *rules);
+
+/* The device's thread works in real time. */
+#define AWAIT(condition) do {                           \
+        for (int tries_ = 0; !(condition); tries_++) {  \
+            g_assert_cmpint(tries_, <, 30000);          \
+            g_usleep(1000);                             \
+        }                                               \
+    } while (0)
+
+#define AWAIT_COUNTER(f, name, value) \
+    AWAIT(function_counter(f, name) == (value))
+
+/* Give what must not happen the time to happen. */
+static inline void settle(void)
+{
+    g_usleep(50 * 1000);
+}
+
+#endif
