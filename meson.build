@@ -22,4 +22,29 @@ qemu = custom_target('qemu',
                      build_always_stale: true,
                      console: true)
 
+# They link QEMU's own libraries, so they too are built in its tree.
+native_tests = {
+  'rdma-qtest': ['hfi1-test'],
+  'rdma-unit': ['test-faults', 'test-subnet', 'test-wire'],
+}
+test_names = []
+test_targets = []
+foreach folder, names : native_tests
+  foreach name : names
+    test_names += name
+    test_targets += 'tests' / folder / name
+  endforeach
+endforeach
+test_programs = custom_target('native-tests',
+                              output: test_names,
+                              command: [build_qemu, test_targets],
+                              depends: qemu,
+                              build_always_stale: true,
+                              console: true)
+foreach i : range(test_names.length())
+  test(test_names[i], test_programs[i], args: ['--tap', '-k'], protocol: 'tap',
+       env: {'QTEST_QEMU_BINARY': qemu.full_path()}, timeout: 600)
+endforeach
+alias_target('test-programs', test_programs)
+
 subdir('tests/guest/programs')

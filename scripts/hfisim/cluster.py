@@ -60,6 +60,8 @@ class Cluster:
     def _check_kernel_logs(self) -> None:
         for node in self._nodes:
             lines = node.machine.console.read_text(errors="replace").splitlines()
+            for cause in kernel_log.known_causes(lines):
+                steps.say(f"{node.name}: {cause} (docs/stock-faults.md)")
             if report := kernel_log.first_report(lines, self._options.ignore_log):
                 # A kernel that cannot even reach our init was not "booted".
                 booted = node.phase > Phase.STARTING

@@ -15,9 +15,15 @@
 Function *function_start(const char *arguments)
 {
     Function *f = g_new0(Function, 1);
+    g_autofree char *bios = NULL;
+    int fd = g_file_open_tmp(NULL, &bios, NULL);
 
-    f->qemu = qtest_initf("-machine q35 -nodefaults -m 256M -device %s",
-                          arguments);
+    /* No code runs, so a blank BIOS spares the tests a firmware folder. */
+    g_assert_cmpint(ftruncate(fd, 64 * KiB), ==, 0);
+    close(fd);
+    f->qemu = qtest_initf("-machine q35 -nodefaults -m 256M -bios '%s' "
+                          "-global apic.vapic=off -device %s", bios, arguments);
+    unlink(bios);
     f->bus = qpci_new_pc(f->qemu, NULL);
     /* The first free slot. */
     f->pci = qpci_device_find(f->bus, QPCI_DEVFN(1, 0));

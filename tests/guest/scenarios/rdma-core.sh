@@ -1,0 +1,8 @@
+#!/bin/bash
+# rdma-core's own Python tests.
+# run: --nodes 1 --guest stable
+# long: --nodes 1 --guest latest
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+rdma-core-tests

@@ -1,0 +1,22 @@
+"""The --long flag, and the line that ends a run."""
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the long tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        for item in items:
+            if item.get_closest_marker("long"):
+                item.add_marker(pytest.mark.skip(reason="runs with --long"))
+
+
+def pytest_unconfigure(config):
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        passed, failed, errors = (
+            len(reporter.stats.get(name, [])) for name in ("passed", "failed", "error")
+        )
+        print(f"{passed} passed, {failed + errors} failed")

@@ -1,0 +1,35 @@
+"""Runs scripts/hfi-sim as a user does."""
+
+import subprocess
+from pathlib import Path
+
+from hfisim import CHECKOUT
+
+HFI_SIM = CHECKOUT / "scripts/hfi-sim"
+# Long enough for a first run, which builds everything.
+LIMIT_SECONDS = 3000
+
+
+def hfi_sim(*arguments, status=0, stdin=""):
+    result = subprocess.run(
+        [HFI_SIM, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=LIMIT_SECONDS,
+    )
+    assert result.returncode == status, result.stdout[-3000:] + result.stderr[-6000:]
+    return result
+
+
+def processes_naming(text):
+    """The ids of the processes whose command line holds the text."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if str(text).encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+        except OSError:
+            continue
+    return found

@@ -1,0 +1,77 @@
+"""The launcher with real guests: its output, its verdicts and its clean-up."""
+
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from launcher import HFI_SIM, hfi_sim, processes_naming
+
+ONE_NODE = ("run", "--nodes", 1)
+
+
+@pytest.mark.parametrize("guest", ["stable", "latest"])
+def test_perftest(guest, tmp_path):
+    options = ["--guest", guest, "--output", tmp_path]
+    table = hfi_sim("perftest", *options, "ib_write_bw", "-n", 200).stdout
+    assert re.search(r"^ 65536 +200 +[\d.]+ +[1-9][\d.]+ ", table, re.MULTILINE)
+    counters = json.loads((tmp_path / "node2.counters.json").read_text())["rdma0"]
+    assert counters["tx-sdma-packets"] >= 200 * 16
+
+
+def test_output_share_and_failure(tmp_path):
+    job = 'echo "$1" | tee /share/$HFI_SIM_NODE; exit $((HFI_SIM_NODE - 1))'
+    text = "$(id) 'a'  b"
+    command = ["bash", "-c", job, "job", text]
+    result = hfi_sim("run", "--share", tmp_path, "--", *command, status=1)
+    assert sorted(result.stdout.splitlines()) == [f"node1: {text}", f"node2: {text}"]
+    assert "failed on node2, with exit status 1" in result.stderr
+    assert (tmp_path / "1").read_text() == text + "\n"
+
+
+def test_shell():
+    assert "node2-42" in hfi_sim("shell", stdin="ssh -n node2 'echo $(uname -n)-42'\n").stdout
+
+
+def test_panic(tmp_path):
+    crash = ["bash", "-c", "echo c >/proc/sysrq-trigger"]
+    result = hfi_sim(*ONE_NODE, "--output", tmp_path, "--", *crash, status=1)
+    assert "Kernel panic - not syncing: sysrq" in result.stderr
+    assert not processes_naming(tmp_path)
+
+
+def test_hang(tmp_path):
+    # Process 1 cannot be stopped, but its heartbeat can.
+    hang = ["bash", "-c", "echo last words >/dev/kmsg; kill -STOP -1; sleep 999"]
+    result = hfi_sim(*ONE_NODE, "--output", tmp_path, "--", *hang, status=1)
+    assert "node1 hung" in result.stderr
+    assert "last words" in result.stderr
+    assert not processes_naming(tmp_path)
+
+
+def test_timeout(tmp_path):
+    options = ["--output", tmp_path, "--timeout", 1]
+    result = hfi_sim(*ONE_NODE, *options, "--", "sleep", 999, status=124)
+    assert "node1 did not finish in 1 s" in result.stderr
+    assert not processes_naming(tmp_path)
+
+
+def test_no_qemu_outlives_a_killed_launcher(tmp_path):
+    def wait_for(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    hfi_sim("setup")
+    command = [HFI_SIM, "run", "--output", tmp_path, "--", "sleep", "999"]
+    with subprocess.Popen(command) as launcher:
+        try:
+            console = tmp_path / "node2.console.log"
+            wait_for(lambda: console.exists() and console.stat().st_size)
+            assert len(processes_naming(tmp_path)) == 3
+        finally:
+            launcher.kill()
+    wait_for(lambda: not processes_naming(tmp_path))
