@@ -12,7 +12,7 @@ INIT = CHECKOUT / "scripts/guest/initramfs-init"
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "ext4", "overlay", "9pnet_virtio", "9p")
 # An emulated CPU is slow at xz, so the modules that every run loads are unpacked.
 HOT_MODULES = ("virtio_console", "virtio_net", "hfi1", "ib_ipoib", "rdma_ucm")
-HOT_MODULES += ("ib_umad", "rdma_rxe")
+HOT_MODULES += ("ib_umad", "rdma_rxe", "idpf", "irdma")
 KERNEL_PARTS = ("linux-image-", "linux-base-", "linux-binary-", "linux-modules-")
 
 

@@ -1,6 +1,7 @@
 """A guest's root disk: Debian's packages, unpacked with no script run."""
 
 import functools
+import gzip
 import json
 import re
 import shutil
@@ -32,6 +33,7 @@ PACKAGES = (
     "rdmacm-utils",
 )
 RDMA_CORE_PREFIX = "opt/rdma-core"
+RDMA_CORE_TESTS = "usr/share/doc/rdma-core/tests"
 
 # What the packages' own scripts would have made.
 FILES = {
@@ -89,12 +91,16 @@ def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
 
 
 def _compile_python(step: steps.Step, root: Path) -> None:
-    """Spare the guest from compiling Python's library on every run."""
+    """Spare the guest from compiling Python's library and rdma-core's tests."""
+    for path in (root / RDMA_CORE_TESTS).glob("*.py.gz"):
+        path.with_suffix("").write_bytes(gzip.decompress(path.read_bytes()))
+        path.unlink()
     libraries = root / "usr/lib/x86_64-linux-gnu"
     step.run(
         [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
         + [root / "usr/bin/python3", "-B", "-I", "-m", "compileall", "-q", "-j1"]
         + ["-s", root, "-p", "/", *root.glob("usr/lib/python3.*")]
+        + [root / RDMA_CORE_TESTS]
     )
 
 

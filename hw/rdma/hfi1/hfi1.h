@@ -120,6 +120,7 @@ typedef struct Hfi1Engine {
 /* What a function reset clears, apart from the registers. */
 typedef struct Hfi1Function {
     bool frozen;
+    uint64_t announced[CCE_NUM_INT_CSRS];   /* sources that sent a message */
     Hfi1SendContext send[HFI1_CONTEXTS];
     DECLARE_BITMAP(pio_waiting, HFI1_CONTEXTS);
     DECLARE_BITMAP(credits_owed, HFI1_CONTEXTS);

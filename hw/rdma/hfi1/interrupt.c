@@ -9,20 +9,41 @@
 #include "hfi1.h"
 #include "trace.h"
 
-/* A source sends one message as it becomes both set and enabled. */
+static unsigned vector_of(Hfi1 *s, unsigned word, uint64_t sources)
+{
+    return hfi1_table_byte(&s->csr[R_CCE_INT_MAP], 64 * word + ctz64(sources));
+}
+
+static bool awaits_handler(Hfi1 *s, unsigned word, unsigned vector)
+{
+    for (uint64_t left = s->fn.announced[word]; left; left &= left - 1) {
+        if (vector_of(s, word, left) == vector) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A source sends one message as it becomes both set and enabled. It waits
+ * while another on its vector has yet to be cleared: the handler would take
+ * both at once, and complain of the second message.
+ */
 static void update(Hfi1 *s, unsigned word, uint64_t status, uint64_t mask)
 {
-    uint64_t rising = status & mask & ~(s->csr[R_CCE_INT_STATUS + word] &
-                                        s->csr[R_CCE_INT_MASK + word]);
+    uint64_t waiting = status & mask & ~s->fn.announced[word];
 
     s->csr[R_CCE_INT_STATUS + word] = status;
     s->csr[R_CCE_INT_MASK + word] = mask;
-    for (; rising; rising &= rising - 1) {
-        unsigned source = 64 * word + ctz64(rising);
-        unsigned vector = hfi1_table_byte(&s->csr[R_CCE_INT_MAP], source);
+    s->fn.announced[word] &= status & mask;
+    for (; waiting; waiting &= waiting - 1) {
+        unsigned vector = vector_of(s, word, waiting);
 
-        trace_hfi1_interrupt(source, vector);
-        rdma_sim_interrupt(&s->dev, vector);
+        if (!awaits_handler(s, word, vector)) {
+            trace_hfi1_interrupt(64 * word + ctz64(waiting), vector);
+            s->fn.announced[word] |= waiting & -waiting;
+            rdma_sim_interrupt(&s->dev, vector);
+        }
     }
 }
 

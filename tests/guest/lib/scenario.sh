@@ -102,7 +102,7 @@ perftest() {
     pair "${@:2}"
     if is_node 2; then
         # shellcheck disable=SC2016
-        rows=$(awk '$1 ~ /^[0-9]+$/ && $2 > 0 && $4 > 0 { n++ } END { print n + 0 }' \
+        rows=$(awk '$1 ~ /^[0-9]+$/ && $2 > 0 && $NF > 0 { n++ } END { print n + 0 }' \
             /tmp/output)
         ((rows == $1)) || fail "${*:2} gave $rows results, not $1: $(</tmp/output)"
     fi

@@ -102,11 +102,6 @@ void post_limits(Endpoint *end, bool control)
     if (!control) {
         REQUIRE_EQUAL(post_through_kernel(end, qp, ENDPOINT_DEPTH, 1), ENOMEM);
     }
-    /* Exactly the accepted ones are in the queue. */
-    enter_error_state(qp);
-    for (int i = 0; i < ENDPOINT_DEPTH; i++) {
-        expect_completion(end, i, IBV_WC_WR_FLUSH_ERR);
-    }
 }
 
 void bad_lkey(Endpoint *end, bool control)

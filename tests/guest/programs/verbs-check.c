@@ -49,7 +49,7 @@ typedef struct Batch {
 static Endpoint end = ENDPOINT_DEFAULTS;
 static enum ibv_qp_type transport = IBV_QPT_RC;
 static size_t longest = 70000;
-static bool large;
+static bool large, provoke;
 /* Memory has two halves: for our own operations, and then for the peer's. */
 static size_t half;
 static uint8_t *expected, *payload;
@@ -115,7 +115,7 @@ static Layout choose_layout(uint64_t *random, size_t *used, size_t length,
     return layout;
 }
 
-static enum ibv_wr_opcode choose_opcode(uint64_t *random)
+static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
 {
     /* The opcodes run: writes, sends, the read, and the atomics. */
     enum ibv_wr_opcode last = transport == IBV_QPT_UC ? IBV_WR_SEND_WITH_IMM :
@@ -123,12 +123,13 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random)
                                             IBV_WR_RDMA_READ;
 
     if (large) {
-        return next_random(random) % 2 ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+        return (provoke ? next_random(random) : (uint64_t)round) % 2 ?
+               IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
     return next_random(random) % (last + 1);
 }
 
-static void plan_batch(Batch *batch, uint64_t *random)
+static void plan_batch(Batch *batch, uint64_t *random, int round)
 {
     batch->near_end = batch->far_end = 0;
     for (int i = 0; i < ROUND_SIZE; i++) {
@@ -138,7 +139,7 @@ static void plan_batch(Batch *batch, uint64_t *random)
         size_t alignment = 1, spare = 0;
         int pieces = ENDPOINT_SGES;
 
-        op->opcode = last ? IBV_WR_SEND : choose_opcode(random);
+        op->opcode = last ? IBV_WR_SEND : choose_opcode(random, round);
         op->length = choose_length(random);
         op->signalled = last || next_random(random) % 4;
         op->seed = next_random(random);
@@ -149,6 +150,7 @@ static void plan_batch(Batch *batch, uint64_t *random)
             pieces = 1;
         } else if (is_send(op)) {
             spare = 1 + next_random(random) % LONGEST_GAP;
+            spare = last && transport == IBV_QPT_UC && !provoke ? 0 : spare;
         } else if (large) {
             op->length = LARGE_MESSAGE + next_random(random) %
                          ((longest - LARGE_MESSAGE) / PAGE + 1) * PAGE;
@@ -234,7 +236,7 @@ static void describe(const Layout *layout, size_t base, struct ibv_sge *sges)
 
 static void post_receive(struct ibv_qp *qp, const Operation *op, int index)
 {
-    struct ibv_sge sges[ENDPOINT_SGES];
+    struct ibv_sge sges[ENDPOINT_SGES] = { };
     struct ibv_recv_wr *bad, request = {
         .wr_id = RECEIVE_ID + index,
         .sg_list = sges,
@@ -248,7 +250,7 @@ static void post_receive(struct ibv_qp *qp, const Operation *op, int index)
 static void post_send(struct ibv_qp *qp, const Operation *op, int index)
 {
     uint64_t remote = end.remote_memory + half + op->far.offset[0];
-    struct ibv_sge sges[ENDPOINT_SGES];
+    struct ibv_sge sges[ENDPOINT_SGES] = { };
     struct ibv_send_wr *bad, request = {
         .wr_id = index,
         .sg_list = sges,
@@ -345,8 +347,8 @@ static void run_round(struct ibv_qp *qp, uint64_t *random, int round)
     Batch batches[2];
     const Batch *ours = &batches[!end.server], *theirs = &batches[!!end.server];
 
-    plan_batch(&batches[0], random);
-    plan_batch(&batches[1], random);
+    plan_batch(&batches[0], random, round);
+    plan_batch(&batches[1], random, round);
     prepare_half(ours, true, next_random(random));
     prepare_half(theirs, false, next_random(random));
     for (int i = 0; i < ROUND_SIZE; i++) {
@@ -371,7 +373,10 @@ static int usage(void)
           "  -n ROUNDS   of 12 operations each way (default 50)\n"
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
-          "  -U          use UC, and so only sends and writes\n", stderr);
+          "  -U          use UC, and so only sends and writes\n"
+          "  -X          also do what stock drivers get wrong: with -L mix\n"
+          "              reads and writes, and with -U end on a short send\n",
+          stderr);
     return 2;
 }
 
@@ -382,7 +387,7 @@ int main(int argc, char **argv)
     struct ibv_qp *qp;
     struct ibv_wc wc;
 
-    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "s:n:l:LU")) != -1) {
+    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "s:n:l:LUX")) != -1) {
         if (option == 's') {
             random = parse_number(optarg, 0, UINT32_MAX);
         } else if (option == 'n') {
@@ -391,6 +396,8 @@ int main(int argc, char **argv)
             longest = parse_number(optarg, 8, 8 << 20);
         } else if (option == 'L') {
             large = true;
+        } else if (option == 'X') {
+            provoke = true;
         } else if (option == 'U') {
             transport = IBV_QPT_UC;
         } else if (!endpoint_option(&end, option, optarg)) {

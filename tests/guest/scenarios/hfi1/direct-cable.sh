@@ -7,6 +7,13 @@ source /run/hfi-sim/lib/scenario.sh
 if ((HFI_SIM_BOOT == 1)); then
     check_bytes -n 3
 
+    # First, as the driver gives a reason only for its first loss.
+    part "node 2 takes its port offline, and says why"
+    on 2 reload_hfi1
+    on 1 await eval 'dmesg | grep "Neighbor link down message.*Reboot" >/dev/null'
+    hfi-sim-ctl barrier
+    await port_is ACTIVE
+
     for node in 1 2; do
         part "node $node pulls the cable"
         on $node hfi-sim-ctl link down
@@ -16,12 +23,6 @@ if ((HFI_SIM_BOOT == 1)); then
         await port_is ACTIVE
         check_bytes -n 3
     done
-
-    part "node 2 takes its port offline, and says why"
-    on 2 reload_hfi1
-    on 1 await eval 'dmesg | grep "Neighbor link down message.*Reboot" >/dev/null'
-    hfi-sim-ctl barrier
-    await port_is ACTIVE
 
     part "the link is down while the peer is absent"
     on 2 sleep infinity

@@ -11,7 +11,7 @@ atomic_ack=0x12
 # verbs-check fails on a completion that it did not ask for, and on a QP that
 # has left RTS. With -L it posts no atomics, so every one is OPFN's.
 negotiate() {
-    trace 'hfi1_tid:hfi1_opfn_data_conn_*' hfi1_tid:hfi1_opfn_param rvt_rc:rvt_rc_timeout
+    trace hfi1_tid:hfi1_opfn_{data_conn_{request,response,reply},param}
     expected_before=$(counter rx-expected-packets)
     check_bytes -L -n 3 "$@"
 }

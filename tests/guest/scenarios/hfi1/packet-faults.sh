@@ -16,7 +16,7 @@ for action in drop duplicate delay,ms=5 reorder corrupt drop,direction=rx; do
     hfi-sim-ctl fault clear
 done
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0
-expect "the driver's count" "$(port_counter RxICrcErr)" -eq "$(counter drop-rx-icrc)"
+expect "the driver's count" "$(device_counter RxICrcErr)" -eq "$(counter drop-rx-icrc)"
 
 part "a bad rule is refused, and the earlier ones stay"
 hfi-sim-ctl fault drop,opcode=0x21,nth=3

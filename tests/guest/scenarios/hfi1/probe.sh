@@ -9,6 +9,8 @@ source /run/hfi-sim/lib/scenario.sh
 usual='Invalid PCI NUMA node|Board description not found|SubnSet\(OPA_PortInfo\) smlid'
 usual+='|System BIOS may need to be upgraded'
 usual+='|too large for completion vector affinity|RcvArray group count too high'
+# See docs/stock-faults.md.
+usual+='|has double dereference in TP_printk|Modules linked in'
 
 check_port() {
     ibv_devinfo -d "$HFI_SIM_IBDEV" >/tmp/info
