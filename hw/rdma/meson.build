@@ -1,5 +1,6 @@
-# These two know nothing of PCI or QOM, so the unit tests link them alone.
+# These three know nothing of PCI or QOM, so the unit tests link them alone.
 rdma_wire_sources = files(
+  'wire/bridge.c',
   'wire/capture.c',
   'wire/fabric.c',
   'wire/inbound.c',
@@ -15,10 +16,24 @@ rdma_opa_sources = files(
   'opa/packet.c',
   'opa/subnet.c',
 )
+rdma_roce_sources = files(
+  'roce/completer.c',
+  'roce/engine.c',
+  'roce/family.c',
+  'roce/keys.c',
+  'roce/names.c',
+  'roce/packet.c',
+  'roce/requester.c',
+  'roce/responder.c',
+  'roce/responses.c',
+)
+# For its CRC-32, which uses the CPU's carry-less multiply.
+rdma_libdeflate = dependency('libdeflate')
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
   'common/device.c',
   'common/guest.c',
+  'common/netdev.c',
   'common/worker.c',
 ))
 
@@ -38,4 +53,31 @@ system_ss.add(when: 'CONFIG_HFI_SIM', if_true: rdma_opa_sources + files(
   'hfi1/receive.c',
   'hfi1/sdma.c',
   'hfi1/steer.c',
+))
+
+system_ss.add(when: 'CONFIG_ROCE_SIM', if_true: [
+  rdma_roce_sources, files('roce/adapter.c'), rdma_libdeflate,
+])
+
+system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
+  'irdma/addresses.c',
+  'irdma/cq.c',
+  'irdma/cqe.c',
+  'irdma/cqp.c',
+  'irdma/device.c',
+  'irdma/events.c',
+  'irdma/memory.c',
+  'irdma/qp-error.c',
+  'irdma/qp.c',
+  'irdma/srq.c',
+  'irdma/stags.c',
+  'irdma/wqe.c',
+))
+
+system_ss.add(when: 'CONFIG_IRDMA_GEN3_SIM', if_true: files(
+  'irdma/gen3/lan.c',
+  'irdma/gen3/mailbox.c',
+  'irdma/gen3/pci.c',
+  'irdma/gen3/rdma.c',
+  'irdma/gen3/virtchnl.c',
 ))

@@ -10,12 +10,21 @@ class Device:
     qemu_type: str | None
     link_layer: str
     guest: str
+    # What it needs of a guest, if its own is the only one that has that.
+    needs: str = ""
 
 
 DEVICES = {
     device.name: device
     for device in (
         Device("hfi1", "hfi-sim", "Omni-Path", "stable"),
+        Device(
+            "irdma-gen3",
+            "irdma-gen3-sim",
+            "Ethernet",
+            "latest",
+            needs="Linux 6.18 or later and rdma-core 64 or later",
+        ),
         Device("rxe", None, "Ethernet", "stable"),
     )
 }

@@ -20,6 +20,7 @@ BUILD_PACKAGES = (
     "kmod",
     "libattr1-dev",
     "libcap-ng-dev",
+    "libdeflate-dev",
     "libglib2.0-dev",
     "ninja-build",
     "pkgconf",

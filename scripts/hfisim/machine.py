@@ -28,7 +28,7 @@ KERNEL_ARGUMENTS = (
 )
 FIRST_ADAPTER_SLOT = 0x10
 # Enough for a RoCE path MTU of 4096.
-RXE_MTU = 4200
+ROCE_MTU = 4200
 
 # From the range set aside for benchmarks, and never routed out of a guest.
 MANAGEMENT_NETWORK = "198.18.0"
@@ -75,6 +75,11 @@ class Setting:
     @property
     def switch_socket(self) -> Path:
         return self.runtime / "switch"
+
+    @property
+    def is_cabled(self) -> bool:
+        """Soft-RoCE knows nothing of our fabric, so its pair gets a netdev."""
+        return not all(node.device.qemu_type for node in self.options.nodes)
 
     def socket(self, node: int, name: str) -> Path:
         return self.runtime / f"{node}.{name}"
@@ -136,6 +141,7 @@ class Machine:
             "HFI_SIM_DEVICE": self.node.device.name,
             "HFI_SIM_GUEST": self.node.guest,
             "HFI_SIM_BOOT": boot,
+            "HFI_SIM_ROCE_MTU": ROCE_MTU,
             "HFI_SIM_SEED": self.setting.seed,
             "HFI_SIM_AWAIT_PORTS": int(self._ports_go_active()),
             "HFI_SIM_TERMINAL_SIZE": f"{size.lines} {size.columns}",
@@ -199,7 +205,7 @@ class Machine:
             *("-device", f"virtio-net-pci,netdev=management,romfile=,mac={mac}"),
         ]
 
-    def _soft_roce(self) -> list[str]:
+    def _cable(self) -> list[str]:
         endpoints = self.setting.endpoints
         host, port = endpoints[self.node.number - 1]
         _, far_port = endpoints[self.node.number % len(endpoints)]
@@ -207,10 +213,23 @@ class Machine:
             "-netdev",
             f"dgram,id=cable,local.type=inet,local.host={host},local.port={port},"
             f"remote.type=inet,remote.host={host},remote.port={far_port}",
+        ]
+
+    def _capture_path(self, adapter: int, boot: int) -> Path:
+        name = self.node.name + (f"-rdma{adapter}" if adapter else "")
+        name += f"-boot{boot}" if boot > 1 else ""
+        return self.setting.output / f"{name}.pcap"
+
+    def _soft_roce(self, boot: int) -> list[str]:
+        arguments = [
             "-device",
             f"virtio-net-pci,netdev=cable,romfile=,addr={FIRST_ADAPTER_SLOT:#x},"
-            f"host_mtu={RXE_MTU},mac=52:54:00:00:01:{self.node.number:02x}",
+            f"host_mtu={ROCE_MTU},mac=52:54:00:00:01:{self.node.number:02x}",
         ]
+        if self.setting.options.pcap:
+            dump = "filter-dump,id=capture,netdev=cable"
+            arguments += ["-object", _settings(dump, file=self._capture_path(0, boot))]
+        return arguments
 
     def _adapter(self, qemu_type: str, adapter: int, boot: int) -> list[str]:
         setting = self.setting
@@ -220,14 +239,15 @@ class Machine:
             "id": f"rdma{adapter}",
             "addr": hex(FIRST_ADAPTER_SLOT + adapter),
             "node": place,
-            "fabric": "+".join(f"{host}:{port}" for host, port in setting.endpoints),
             # Each adapter's rules draw their own numbers.
             "seed": (setting.seed * 65537 + place * 256) % 2**32,
         }
+        if setting.is_cabled:
+            values["netdev"] = "cable"
+        else:
+            values["fabric"] = "+".join(f"{host}:{n}" for host, n in setting.endpoints)
         if setting.options.pcap:
-            name = self.node.name + (f"-rdma{adapter}" if adapter else "")
-            name += f"-boot{boot}" if boot > 1 else ""
-            values["pcap"] = setting.output / f"{name}.pcap"
+            values["pcap"] = self._capture_path(adapter, boot)
         values |= self.node.properties
         if self.node.faults:
             values["add-fault"] = ";".join(self.node.faults)
@@ -252,8 +272,10 @@ class Machine:
             # Before the adapters, which is where an IOMMU must come.
             *node.qemu_arguments,
         ]
+        if self.setting.is_cabled:
+            arguments += self._cable()
         if not node.device.qemu_type:
-            return arguments + self._soft_roce()
+            return arguments + self._soft_roce(boot)
         for adapter in range(options.adapters):
             arguments += self._adapter(node.device.qemu_type, adapter, boot)
         return arguments

@@ -17,7 +17,7 @@ MAX_ADAPTERS = 8
 MAX_CPUS = 64
 
 # The launcher gives these itself, to join the nodes.
-OWN_PROPERTIES = ("id", "node", "fabric", "addr", "bus", "driver")
+OWN_PROPERTIES = ("id", "node", "fabric", "netdev", "addr", "bus", "driver")
 
 Value = TypeVar("Value")
 
@@ -64,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "for each node", "Begin a value with nodeK: to give it to node K alone."
     )
     add(each, "--device", "NAME[,NAME...]", f"{', '.join(DEVICES)} (default hfi1)")
-    add(each, "--guest", "NAME", f"{' or '.join(guests.NAMES)} (default stable)")
+    add(each, "--guest", "NAME", f"{' or '.join(guests.NAMES)} (default: the device's)")
     add(each, "--cpus", "N", "default 1")
     add(each, "--memory", "SIZE", "such as 512M or 2G (default 1G)")
     add(each, "--package", "NAME", "one more Debian package in the guest")
@@ -182,13 +182,19 @@ def _check(options: Options) -> None:
     if len(nodes) * options.adapters > MAX_FABRIC_NODES:
         raise UsageError(f"a fabric holds at most {MAX_FABRIC_NODES} adapters")
     for node in nodes:
+        if node.device.needs and node.guest != node.device.guest:
+            raise UsageError(
+                f"{node.name}: {node.device.name} needs {node.device.needs}, which "
+                f"the {node.guest} guest lacks: use --guest {node.device.guest}"
+            )
         if node.device.qemu_type:
             continue
         if len(nodes) > 2 or options.adapters > 1:
             raise UsageError("rxe is cabled directly: use 2 nodes, with 1 adapter each")
-        if node.faults or node.properties or options.pcap:
+        if node.faults or node.properties:
             raise UsageError(
-                f"{node.name} is rxe, which has no --fault, --property or --pcap"
+                f"{node.name} is rxe, which has no --fault or --property: begin the "
+                "value with nodeK: to give it to another node"
             )
     if options.timeout is not None and not 0 < options.timeout < math.inf:
         raise UsageError(f"--timeout: {options.timeout} is not a positive time")

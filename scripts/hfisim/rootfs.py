@@ -83,7 +83,7 @@ def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
     host.micromamba(
         step,
         ["--prefix", prefix, "--relocate-prefix", f"/{RDMA_CORE_PREFIX}"]
-        + ["--always-copy", "--no-deps", "rdma-core"],
+        + ["--always-copy", "--no-deps", "rdma-core", "libnl"],
     )
     _rebind_pyverbs(root)
     (record,) = prefix.glob("conda-meta/rdma-core-*.json")

@@ -13,6 +13,30 @@
 #include "qemu/units.h"
 #include "hw/rdma/device.h"
 
+#define PM_CAPABILITY       0x40
+#define EXPRESS_CAPABILITY  0x70
+
+bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
+                               Error **errp)
+{
+    PCIDevice *pci = PCI_DEVICE(dev);
+
+    /* An endpoint even on the root bus: drivers read the link's speed. */
+    if (pci_pm_init(pci, PM_CAPABILITY, errp) < 0 ||
+        pcie_cap_init(pci, EXPRESS_CAPABILITY, PCI_EXP_TYPE_ENDPOINT, 0,
+                      errp) < 0) {
+        return false;
+    }
+    pci_set_word(pci->config + PM_CAPABILITY + PCI_PM_PMC, PCI_PM_CAP_VER_1_2);
+    pci_set_word(pci->config + PM_CAPABILITY + PCI_PM_CTRL,
+                 PCI_PM_CTRL_NO_SOFT_RESET);
+    pci_set_word(pci->wmask + PM_CAPABILITY + PCI_PM_CTRL,
+                 PCI_PM_CTRL_STATE_MASK);
+    pcie_cap_flr_init(pci);
+    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, speed);
+    return true;
+}
+
 static bool get_link(Object *obj, Error **errp)
 {
     RdmaSim *dev = RDMA_SIM(obj);

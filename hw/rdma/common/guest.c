@@ -40,16 +40,30 @@ bool rdma_sim_dma_write64(RdmaSim *dev, dma_addr_t addr, uint64_t value)
     return rdma_sim_dma_write(dev, addr, &value, sizeof(value));
 }
 
-void rdma_sim_guest_error(RdmaSim *dev, const char *format, ...)
+static void G_GNUC_PRINTF(2, 0) report(RdmaSim *dev, const char *format,
+                                       va_list args)
 {
-    g_autofree char *message = NULL;
+    g_autofree char *message = g_strdup_vprintf(format, args);
+
+    trace_rdma_sim_err_guest(rdma_sim_name(dev), message);
+    qemu_log_mask(LOG_GUEST_ERROR, "%s: %s\n", rdma_sim_name(dev), message);
+}
+
+void rdma_sim_explain(RdmaSim *dev, const char *format, ...)
+{
     va_list args;
 
     va_start(args, format);
-    message = g_strdup_vprintf(format, args);
+    report(dev, format, args);
     va_end(args);
+}
+
+void rdma_sim_guest_error(RdmaSim *dev, const char *format, ...)
+{
+    va_list args;
 
     dev->guest_errors++;
-    trace_rdma_sim_err_guest(rdma_sim_name(dev), message);
-    qemu_log_mask(LOG_GUEST_ERROR, "%s: %s\n", rdma_sim_name(dev), message);
+    va_start(args, format);
+    report(dev, format, args);
+    va_end(args);
 }

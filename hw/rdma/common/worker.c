@@ -13,6 +13,7 @@
 #include "qemu/main-loop.h"
 #include "system/runstate.h"
 #include "system/system.h"
+#include "netdev.h"
 #include "trace.h"
 #include "worker.h"
 
@@ -32,6 +33,11 @@ void rdma_sim_interrupt(RdmaSim *dev, unsigned vector)
 void rdma_sim_cancel_interrupts(RdmaSim *dev)
 {
     bitmap_zero(dev->vectors, RDMA_SIM_MAX_VECTORS);
+}
+
+bool rdma_sim_netdev_is_up(RdmaSim *dev)
+{
+    return !dev->netdev || rdma_netdev_is_up(dev->netdev);
 }
 
 static void arm_host_timer(RdmaSim *dev)
@@ -115,6 +121,9 @@ static void work_and_unlock(RdmaSim *dev)
         int64_t deadline;
 
         wire_port_resume(dev->port);
+        if (dev->netdev) {
+            rdma_netdev_deliver(dev->netdev);
+        }
         /* Credit may have come, and sending what waited for it makes room. */
         wire_fabric_flush(wire_port_fabric(dev->port));
         deadline = dev->class->work(dev);
@@ -212,20 +221,41 @@ static void warn(void *opaque, const char *message)
     warn_report("%s: %s", rdma_sim_name(opaque), message);
 }
 
+static bool netdev_has_room(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    return rdma_netdev_has_room(dev->netdev);
+}
+
+static void netdev_send(void *opaque, const WirePacket *packet)
+{
+    RdmaSim *dev = opaque;
+
+    rdma_netdev_send(dev->netdev, packet);
+}
+
 static const WirePortHost port_host = {
+    .netdev_has_room = netdev_has_room,
+    .netdev_send = netdev_send,
     .host_now = host_now,
     .guest_now = guest_now,
     .wake = wake,
     .warn = warn,
 };
 
-bool rdma_sim_open(RdmaSim *dev, Error **errp)
+bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp)
 {
     ERRP_GUARD();
+    WireConfig config = dev->wire;
 
     dev->class = RDMA_SIM_GET_CLASS(dev);
-    dev->wire.family = dev->class->port_ops->family->id;
-    dev->port = wire_port_new(&dev->wire, dev->pcap, dev->seed,
+    config.family = dev->class->port_ops->family->id;
+    /* On a netdev the number gives only the default address. */
+    if (netdev && config.node && config.node <= WIRE_MAX_NODES) {
+        config.node = 1;
+    }
+    dev->port = wire_port_new(&config, dev->pcap, dev->seed,
                               dev->class->port_ops, &port_host, dev, errp);
     if (!dev->port) {
         return false;
@@ -237,6 +267,9 @@ bool rdma_sim_open(RdmaSim *dev, Error **errp)
         return false;
     }
     wire_port_set_link(dev->port, dev->initial_link);
+    if (netdev) {
+        dev->netdev = rdma_netdev_new(dev, netdev);
+    }
     return true;
 }
 
@@ -251,9 +284,12 @@ static void watch_socket(RdmaSim *dev, IOHandler *handler)
 
 void rdma_sim_start(RdmaSim *dev)
 {
-    /* An IOMMU raises its faults in the caller's thread, and wants the BQL. */
-    if (pci_device_iommu_address_space(&dev->parent_obj) ==
-        &address_space_memory) {
+    /*
+     * An IOMMU raises its faults in the caller's thread, and wants the BQL.
+     * So does QEMU's network code.
+     */
+    if (!dev->netdev && pci_device_iommu_address_space(&dev->parent_obj) ==
+                        &address_space_memory) {
         static unsigned threads;
         g_autofree char *name = g_strdup_printf("rdma%u", threads++);
 
@@ -306,6 +342,7 @@ void rdma_sim_close(RdmaSim *dev)
     } else {
         detach(dev);
     }
+    g_clear_pointer(&dev->netdev, rdma_netdev_free);
     timer_free(dev->guest_timer);
     qemu_del_vm_change_state_handler(dev->run_state);
     qemu_remove_exit_notifier(&dev->exit_notifier);

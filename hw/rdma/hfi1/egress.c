@@ -144,6 +144,11 @@ bool hfi1_egress(Hfi1 *s, uint8_t *buffer, const char *source, unsigned n)
         s->csr[R_SEND_WAIT_VL0_CNT + hfi1_vl_index(vl)]++;
         return false;
     }
+    /* Members on this port must get it too, and the driver leaves it to us. */
+    if (opa_is_multicast(header.dlid) && packet.peer != OPA_NO_ROUTE) {
+        packet.peer = s->subnet.directory->self;
+        wire_port_loop_back(s->dev.port, &packet);
+    }
     trace_hfi1_send(source, n, header.dlid, header.transport.qp,
                     header.transport.opcode, header.transport.psn, packet.len);
     count_sent(s, &packet, &header, vl);

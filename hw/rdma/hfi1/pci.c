@@ -13,8 +13,6 @@
 #include "hfi1.h"
 
 #define PCI_CLASS_FABRIC    0x0208
-#define PM_CAPABILITY       0x40
-#define EXPRESS_CAPABILITY  0x70
 /* save_pci_variables() expects it here. */
 #define MSIX_CAPABILITY     0xb0
 
@@ -87,7 +85,7 @@ static const WirePortOps port_ops = {
 
 static void manager_send(void *opaque, const WirePacket *packet)
 {
-    wire_port_from_manager(RDMA_SIM(opaque)->port, packet);
+    wire_port_loop_back(RDMA_SIM(opaque)->port, packet);
 }
 
 static void manager_announce(void *opaque)
@@ -202,30 +200,17 @@ static bool add_bar(Hfi1 *s, Error **errp)
     return true;
 }
 
-static bool add_capabilities(PCIDevice *pci, Error **errp)
-{
-    /* An endpoint even on the root bus: the driver reads the link's speed. */
-    if (pci_pm_init(pci, PM_CAPABILITY, errp) < 0 ||
-        pcie_cap_init(pci, EXPRESS_CAPABILITY, PCI_EXP_TYPE_ENDPOINT, 0,
-                      errp) < 0) {
-        return false;
-    }
-    pci_set_word(pci->config + PM_CAPABILITY + PCI_PM_PMC, PCI_PM_CAP_VER_1_2);
-    pcie_cap_flr_init(pci);
-    /* At any lower speed the driver would try to retrain the link. */
-    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, QEMU_PCI_EXP_LNK_8GT);
-    return true;
-}
-
 static void hfi1_realize(PCIDevice *pci, Error **errp)
 {
     Hfi1 *s = HFI_SIM(pci);
 
-    if (!choose_identity(s, errp) || !add_capabilities(pci, errp) ||
+    /* At any lower speed the driver would try to retrain the link. */
+    if (!choose_identity(s, errp) ||
+        !rdma_sim_add_capabilities(&s->dev, QEMU_PCI_EXP_LNK_8GT, errp) ||
         !add_bar(s, errp)) {
         return;
     }
-    if (!rdma_sim_open(&s->dev, errp)) {
+    if (!rdma_sim_open(&s->dev, NULL, errp)) {
         msix_uninit(pci, &s->bar, &s->bar);
         return;
     }

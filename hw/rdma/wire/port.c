@@ -123,6 +123,26 @@ static void act_on_port(WirePort *port, WireRule *rule)
     port->host->wake(port->opaque);
 }
 
+const int64_t *wire_port_operation(WirePort *port, int index,
+                                   const WireTransport *fields)
+{
+    const int64_t *args = NULL;
+
+    for (int i = 0; i < port->rules->len; i++) {
+        WireRule *rule = rule_at(port, i);
+
+        if (rule->on_operation && rule->device_fault == index &&
+            wire_rule_hits(rule, WIRE_TX, WIRE_PEER_ALL, fields)) {
+            trace_wire_rule_act(rule->text);
+            args = args ?: rule->args;
+            if (rule->lasting) {
+                act_on_port(port, rule);
+            }
+        }
+    }
+    return args;
+}
+
 static Verdict judge(WirePort *port, const WirePacket *packet,
                      WireDirection direction)
 {
@@ -133,7 +153,8 @@ static Verdict judge(WirePort *port, const WirePacket *packet,
     for (int i = 0; i < port->rules->len; i++) {
         WireRule *rule = rule_at(port, i);
 
-        if (!wire_rule_hits(rule, direction, packet->peer,
+        if (rule->on_operation ||
+            !wire_rule_hits(rule, direction, packet->peer,
                             known ? &fields : NULL)) {
             continue;
         }
@@ -184,7 +205,7 @@ static HeldPacket *hold(WirePort *port, GQueue *queue, const WirePacket *packet)
     return g_queue_peek_tail(queue);
 }
 
-static void loop_back(WirePort *port, const WirePacket *packet)
+void wire_port_loop_back(WirePort *port, const WirePacket *packet)
 {
     hold(port, &port->looped, packet);
     port->host->wake(port->opaque);
@@ -217,8 +238,10 @@ static void forward(WirePort *port, const WirePacket *packet,
     }
     if (packet->peer == WIRE_PEER_MANAGER) {
         port->ops->to_manager(port->opaque, packet);
+    } else if (packet->peer == WIRE_PEER_NETDEV) {
+        port->host->netdev_send(port->opaque, packet);
     } else if (is_self(port, packet->peer)) {
-        loop_back(port, packet);
+        wire_port_loop_back(port, packet);
     } else {
         wire_fabric_send(port->fabric, packet);
     }
@@ -303,41 +326,37 @@ static void apply_rules(WirePort *port, const WirePacket *packet,
     }
 }
 
-static bool can_send(WirePort *port, const WirePacket *packet)
+bool wire_port_has_room(WirePort *port, int peer, WireLane lane)
 {
-    if (packet->peer == WIRE_PEER_MANAGER) {
+    if (peer == WIRE_PEER_MANAGER) {
         return true;
     }
     /* An event must fall right after the packet that its rule chose. */
-    if (event_is_due(port) || (packet->lane == WIRE_LANE_DATA &&
+    if (event_is_due(port) || (lane == WIRE_LANE_DATA &&
                                action_holds(port, WIRE_ACTION_STALL, 0))) {
         return false;
     }
-    if (is_self(port, packet->peer)) {
+    if (peer == WIRE_PEER_NETDEV) {
+        return port->host->netdev_has_room(port->opaque);
+    }
+    if (is_self(port, peer)) {
         return port->looped.length < LOOPBACK_DEPTH;
     }
-    return wire_fabric_has_room(port->fabric, packet->peer, packet->lane);
+    return wire_fabric_has_room(port->fabric, peer, lane);
 }
 
 bool wire_port_send(WirePort *port, const WirePacket *packet)
 {
-    if (!can_send(port, packet)) {
+    if (!wire_port_has_room(port, packet->peer, packet->lane)) {
         return false;
     }
     apply_rules(port, packet, WIRE_TX);
     return true;
 }
 
-void wire_port_from_manager(WirePort *port, const WirePacket *packet)
-{
-    loop_back(port, packet);
-}
-
 /* A packet is refused before the rules and the capture have seen it. */
-static bool receive(void *opaque, const WirePacket *packet)
+bool wire_port_receive(WirePort *port, const WirePacket *packet)
 {
-    WirePort *port = opaque;
-
     if (port->waiting[packet->lane].length || event_is_due(port)) {
         return false;
     }
@@ -388,7 +407,7 @@ static void resume_looped(WirePort *port)
     /* Bounded, as each delivery may loop another packet back. */
     for (int left = port->looped.length; left; left--) {
         HeldPacket *held = link->data;
-        bool taken = receive(port, &held->packet);
+        bool taken = wire_port_receive(port, &held->packet);
         GList *next = link->next;
 
         if (taken) {
@@ -503,6 +522,11 @@ void wire_port_counters(const WirePort *port, WireCounterFunc *func,
 WireFabric *wire_port_fabric(WirePort *port)
 {
     return port->fabric;
+}
+
+static bool receive(void *opaque, const WirePacket *packet)
+{
+    return wire_port_receive(opaque, packet);
 }
 
 static int64_t host_now(void *opaque)

@@ -116,7 +116,13 @@ static bool parse_selector(Parser *parser)
     WireRule *rule = parser->rule;
 
     rule->needs_packet = true;
-    if (is_key(parser, "direction")) {
+    if (rule->on_operation && (is_key(parser, "direction") ||
+                               is_key(parser, "peer") ||
+                               is_key(parser, "psn"))) {
+        error_setg(parser->errp, "'%s' chooses packets, and this action takes "
+                   "none", parser->key);
+        return false;
+    } else if (is_key(parser, "direction")) {
         bool rx;
         bool valid = parse_choice(parser, "tx", "rx", &rx);
 
@@ -206,6 +212,8 @@ static bool parse_action(Parser *parser, const char *word)
             rule->action = WIRE_ACTION_DEVICE;
             rule->device_fault = i;
             rule->lasting = parser->faults[i].lasting;
+            rule->on_operation = parser->faults[i].on_operation;
+            rule->needs_packet = rule->on_operation;
             parser->timed = rule->lasting;
             return true;
         }

@@ -34,7 +34,8 @@ typedef struct WireRule {
     WireAction action;
     int device_fault;
     bool lasting;
-    bool needs_packet;
+    bool on_operation;
+    bool needs_packet;  /* or an operation */
 
     WireDirection direction;
     WireRange peer, qp, opcode, psn;

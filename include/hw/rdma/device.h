@@ -13,12 +13,15 @@
 #include "qemu/notify.h"
 #include "hw/pci/pci_device.h"
 #include "hw/rdma/port.h"
+#include "net/net.h"
 #include "system/iothread.h"
 
 #define TYPE_RDMA_SIM "rdma-sim"
 OBJECT_DECLARE_TYPE(RdmaSim, RdmaSimClass, RDMA_SIM)
 
 #define RDMA_SIM_MAX_VECTORS 256
+
+typedef struct RdmaNetdev RdmaNetdev;
 
 struct RdmaSim {
     PCIDevice parent_obj;
@@ -31,7 +34,8 @@ struct RdmaSim {
     uint32_t seed;
 
     const RdmaSimClass *class;
-    IOThread *iothread;     /* NULL behind an IOMMU */
+    RdmaNetdev *netdev;     /* NULL on a fabric */
+    IOThread *iothread;     /* NULL behind an IOMMU, or with a netdev */
     AioContext *context;
     QEMUBH *work;
     QEMUTimer *host_timer;
@@ -66,8 +70,15 @@ struct RdmaSimClass {
     void (*counters)(RdmaSim *dev, WireCounterFunc *func, void *opaque);
 };
 
-/* Opens the port. The thread starts with rdma_sim_start(). */
-bool rdma_sim_open(RdmaSim *dev, Error **errp);
+/* Power management, and PCI Express with 16 lanes and function reset. */
+bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
+                               Error **errp);
+
+/*
+ * Opens the port, on @netdev if that is not NULL. The thread starts with
+ * rdma_sim_start().
+ */
+bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp);
 void rdma_sim_start(RdmaSim *dev);
 void rdma_sim_close(RdmaSim *dev);
 
@@ -82,6 +93,8 @@ void rdma_sim_leave(RdmaSim *dev);
 void rdma_sim_wake(RdmaSim *dev);
 void rdma_sim_interrupt(RdmaSim *dev, unsigned vector);
 void rdma_sim_cancel_interrupts(RdmaSim *dev);
+/* False after the monitor's set_link has unplugged a netdev. */
+bool rdma_sim_netdev_is_up(RdmaSim *dev);
 
 /* Only RAM can be reached. The caller reports a failure, as it knows why. */
 bool rdma_sim_dma_read(RdmaSim *dev, dma_addr_t addr, void *data, size_t len);
@@ -89,6 +102,9 @@ bool rdma_sim_dma_write(RdmaSim *dev, dma_addr_t addr, const void *data,
                         size_t len);
 bool rdma_sim_dma_write64(RdmaSim *dev, dma_addr_t addr, uint64_t value);
 
+/* Trace and log why something failed, whoever is to blame. */
+void G_GNUC_PRINTF(2, 3) rdma_sim_explain(RdmaSim *dev, const char *format,
+                                          ...);
 /* Count, trace and log a mistake of the guest's. */
 void G_GNUC_PRINTF(2, 3) rdma_sim_guest_error(RdmaSim *dev,
                                               const char *format, ...);

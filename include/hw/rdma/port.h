@@ -48,6 +48,8 @@ typedef struct WireDeviceFault {
     const char *name;
     /* It holds until its rule goes or times out, and is not an event. */
     bool lasting;
+    /* Its rules choose among the device's own operations, and not packets. */
+    bool on_operation;
     struct {
         const char *name;
         uint32_t max;
@@ -72,6 +74,9 @@ typedef struct WirePortHost {
     /* Ask for a call of wire_port_resume(). */
     void (*wake)(void *opaque);
     void (*warn)(void *opaque, const char *message);
+    /* For packets to WIRE_PEER_NETDEV. */
+    bool (*netdev_has_room)(void *opaque);
+    void (*netdev_send)(void *opaque, const WirePacket *packet);
 } WirePortHost;
 
 typedef void WireCounterFunc(void *opaque, const char *name, uint64_t value);
@@ -87,7 +92,11 @@ WireFabric *wire_port_fabric(WirePort *port);
 
 /* Return false, with nothing done, if the sender must try again later. */
 bool wire_port_send(WirePort *port, const WirePacket *packet);
-void wire_port_from_manager(WirePort *port, const WirePacket *packet);
+bool wire_port_has_room(WirePort *port, int peer, WireLane lane);
+/* A packet from a netdev. Return false to offer it again later. */
+bool wire_port_receive(WirePort *port, const WirePacket *packet);
+/* From the manager, or our own copy of a multicast packet. */
+void wire_port_loop_back(WirePort *port, const WirePacket *packet);
 void wire_port_flush(WirePort *port);
 
 /* Act on the rules that are due, and offer waiting packets again. */
@@ -107,6 +116,9 @@ bool wire_port_set_rules(WirePort *port, const char *text, bool append,
                          Error **errp);
 char *wire_port_rules(const WirePort *port);
 bool wire_port_fault_holds(const WirePort *port, int index);
+/* Return the arguments of the first rule that hits the operation, or NULL. */
+const int64_t *wire_port_operation(WirePort *port, int index,
+                                   const WireTransport *fields);
 
 void wire_port_counters(const WirePort *port, WireCounterFunc *func,
                         void *opaque);

@@ -15,6 +15,7 @@
 /* Nodes count from 1, which leaves these for a packet's peer. */
 #define WIRE_PEER_MANAGER       0
 #define WIRE_PEER_ALL           (-1)
+#define WIRE_PEER_NETDEV        (-2)
 
 /* Each lane has its own credits, so management never waits behind data. */
 typedef enum WireLane {

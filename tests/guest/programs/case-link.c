@@ -87,3 +87,20 @@ void link_stays_down(Endpoint *end, bool control)
                           is_untouched(end, 0, CASE_MEMORY));
     }
 }
+
+/* For twice as long as a request takes to run out of retries. */
+void pause_between_writes(Endpoint *end, bool control)
+{
+    struct ibv_qp *qp = endpoint_connect(end, IBV_QPT_RC, NULL);
+
+    if (end->server) {
+        post_write(end, qp, 1, 0, SMALL_SEND);
+        expect_completion(end, 1, IBV_WC_SUCCESS);
+        usleep(control ? 0 : 2 * 8 * (4UL << end->timeout));
+        post_write(end, qp, 2, 0, CASE_MEMORY);
+        expect_completion(end, 2, IBV_WC_SUCCESS);
+    }
+    endpoint_meet(end);
+    REQUIRE_EQUAL(qp_state(qp), IBV_QPS_RTS);
+    REQUIRE(holds_clients_data(end, 0, 0, CASE_MEMORY));
+}

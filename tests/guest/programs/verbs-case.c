@@ -18,6 +18,7 @@ static const struct {
     { "abort-sdma", abort_sdma },
     { "abort-pio", abort_pio },
     { "link-stays-down", link_stays_down },
+    { "pause", pause_between_writes },
     { "flush-on-error", flush_on_error },
     { "post-in-error", post_in_error },
     { "post-limits", post_limits },
@@ -29,10 +30,17 @@ static const struct {
 
 static uint8_t clients_data[CASE_MEMORY], servers_data[CASE_MEMORY];
 
+struct ibv_sge case_sge(Endpoint *end, size_t offset, size_t len)
+{
+    return (struct ibv_sge) {
+        (uintptr_t)end->memory + offset, len, end->mr->lkey,
+    };
+}
+
 static void post(Endpoint *end, struct ibv_qp *qp, enum ibv_wr_opcode opcode,
                  uint64_t id, size_t offset, size_t len)
 {
-    struct ibv_sge sge = { (uintptr_t)end->memory + offset, len, end->mr->lkey };
+    struct ibv_sge sge = case_sge(end, offset, len);
     struct ibv_send_wr *bad, request = {
         .wr_id = id,
         .sg_list = &sge,
@@ -60,7 +68,7 @@ void post_write(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
 void post_receive(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
                   size_t len)
 {
-    struct ibv_sge sge = { (uintptr_t)end->memory + offset, len, end->mr->lkey };
+    struct ibv_sge sge = case_sge(end, offset, len);
     struct ibv_recv_wr *bad, request = {
         .wr_id = id,
         .sg_list = &sge,

@@ -14,10 +14,11 @@
 /* A control run leaves out the cause, and expects none of the effects. */
 typedef void Case(Endpoint *end, bool control);
 
-Case abort_sdma, abort_pio, link_stays_down;
+Case abort_sdma, abort_pio, link_stays_down, pause_between_writes;
 Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
 Case uc_lost_packet, uc_bad_rkey;
 
+struct ibv_sge case_sge(Endpoint *end, size_t offset, size_t len);
 void post_send(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
                size_t len);
 /* To the same offset in the peer's memory. */

@@ -16,6 +16,7 @@
 #include "endpoint.h"
 
 #define ROUND_SIZE      12
+#define SMALLEST_MTU    256
 #define PAGE            4096
 #define LONGEST_GAP     67
 #define LARGE_MESSAGE   (256 * 1024)
@@ -149,6 +150,7 @@ static void plan_batch(Batch *batch, uint64_t *random, int round)
             op->length = alignment = sizeof(uint64_t);
             pieces = 1;
         } else if (is_send(op)) {
+            op->length %= large && !provoke ? SMALLEST_MTU : SIZE_MAX;
             spare = 1 + next_random(random) % LONGEST_GAP;
             spare = last && transport == IBV_QPT_UC && !provoke ? 0 : spare;
         } else if (large) {
@@ -374,9 +376,9 @@ static int usage(void)
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
           "  -U          use UC, and so only sends and writes\n"
-          "  -X          also do what stock drivers get wrong: with -L mix\n"
-          "              reads and writes, and with -U end on a short send\n",
-          stderr);
+          "  -X          also do what hfi1's driver gets wrong: with -L mix\n"
+          "              reads, writes and long sends, and with -U end on a\n"
+          "              send that does not fill its receive\n", stderr);
     return 2;
 }
 

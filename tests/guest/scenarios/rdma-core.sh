@@ -5,4 +5,5 @@
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
+echo 20 >/proc/sys/vm/nr_hugepages
 rdma-core-tests

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Sends that a link loss aborts put an RC QP in send-one mode.
 # run: --guest stable
-# run: --guest latest
+# long: --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # IPoIB, rdma_cm and multicast, which all rest on the subnet administrator.
 # run: --guest stable
-# run: --guest latest
+# long: --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

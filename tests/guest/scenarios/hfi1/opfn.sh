@@ -1,7 +1,7 @@
 #!/bin/bash
 # OPFN, which RC QPs use to negotiate TID RDMA.
 # run: --guest stable --module-option hfi1.cap_mask=0x4c09009cbba
-# run: --guest latest --module-option hfi1.cap_mask=0x4c09009cbba
+# long: --guest latest --module-option hfi1.cap_mask=0x4c09009cbba
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -45,7 +45,9 @@ hfi-sim-ctl fault clear
 part "with every reply lost, the request runs out of retries"
 on 1 hfi-sim-ctl fault drop,opcode=$atomic_ack
 on 2 hfi-sim-ctl fault count,opcode=$compare_and_swap
-negotiate -u 16
+# Any later acknowledgement would retire the request, so traffic pauses.
+trace hfi1_tid:hfi1_opfn_data_conn_reply
+pair verbs-case -u 16 pause
 if is_node 2; then
     # The first try and seven more, after which the driver makes up a reply.
     expect "requests sent" "$(counter rule-1-hits)" -eq 8

@@ -1,7 +1,7 @@
 #!/bin/bash
 # rdmavt's receive queues around the error state, and UC's sequence errors.
 # run: --guest stable
-# run: --guest latest
+# long: --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

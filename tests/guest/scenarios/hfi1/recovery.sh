@@ -1,7 +1,7 @@
 #!/bin/bash
 # The driver recovers from each device fault, in the middle of traffic.
 # run: --guest stable
-# run: --guest latest
+# long: --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,7 +1,8 @@
 #!/bin/bash
 # UC and UD, the pingpongs, every byte checked, and no loss at full speed.
 # run: --guest stable
-# run: --guest latest
+# long: --guest stable --append thorough=1
+# long: --guest latest --append thorough=1
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -9,7 +10,7 @@ hfi-sim-ctl barrier
 remember_losses
 
 for program in ib_{send,write}_{bw,lat}; do
-    perftest 23 "$program" -c UC -a -n 5
+    sized "$program" -c UC
 done
 for program in ib_send_{bw,lat}; do
     perftest 12 "$program" -c UD -a -n 20

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Two CPUs in a guest share the send contexts and engines.
 # run: --cpus 2 --guest stable
-# run: --cpus 2 --guest latest
+# long: --cpus 2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,0 +1,348 @@
+/*
+ * Intel's RDMA engine: the front end that its generations share
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef HW_RDMA_IRDMA_H
+#define HW_RDMA_IRDMA_H
+
+#include "hw/rdma/roce-adapter.h"
+#include "layout.h"
+
+#define TYPE_IRDMA "irdma-sim"
+OBJECT_DECLARE_TYPE(Irdma, IrdmaClass, IRDMA)
+
+#define IRDMA_MAX_QPS       4096
+#define IRDMA_MAX_CQS       8192
+#define IRDMA_MAX_SRQS      1024
+#define IRDMA_MAX_MRS       65536
+#define IRDMA_MAX_AHS       16384
+#define IRDMA_MAX_ARPS      1024
+#define IRDMA_MAX_PBLES     0x400000
+#define IRDMA_MAX_SDS       64
+#define IRDMA_MAX_CEQS      16
+#define IRDMA_MAX_VECTORS   64
+#define IRDMA_SD_SHIFT      21
+
+typedef enum IrdmaCounter {
+    IRDMA_COMMANDS,
+    IRDMA_COMMAND_ERRORS,
+    IRDMA_DEFERRED_COMMANDS,
+    IRDMA_COMPLETIONS,
+    IRDMA_FLUSHED,
+    IRDMA_COMPLETION_EVENTS,
+    IRDMA_ASYNC_EVENTS,
+    IRDMA_RESETS,
+    IRDMA_DROP_COMPLETION,
+    IRDMA_DROP_EVENT,
+    IRDMA_COUNTER_COUNT,
+} IrdmaCounter;
+
+typedef enum IrdmaFault {
+    IRDMA_FAULT_CQP_FAIL,
+    IRDMA_FAULT_CQP_STALL,
+    IRDMA_FAULT_CQE_ERROR,
+    IRDMA_FAULT_ASYNC_EVENT,
+    IRDMA_FAULT_RESET,
+    IRDMA_FAULT_COUNT,
+} IrdmaFault;
+
+/* Each generation has these at its own offsets. */
+typedef enum IrdmaRegister {
+    IRDMA_CQPTAIL,
+    IRDMA_CQPDB,
+    IRDMA_CCQPSTATUS,
+    IRDMA_CCQPHIGH,
+    IRDMA_CCQPLOW,
+    IRDMA_CQARM,
+    IRDMA_CQACK,
+    IRDMA_AEQALLOC,
+    IRDMA_CQPERRCODES,
+    IRDMA_WQEALLOC,
+    IRDMA_REGISTER_COUNT,
+} IrdmaRegister;
+
+/* A ring that the device writes. The valid bit is 1 on the first lap. */
+typedef struct IrdmaRing {
+    RocePages pages;
+    uint32_t size;      /* in entries; 0 if it does not exist */
+    uint32_t head;
+    bool odd_lap;
+} IrdmaRing;
+
+/* A ring that the guest writes. Positions count quanta, and run freely. */
+typedef struct IrdmaWorkQueue {
+    RocePages pages;
+    uint32_t size;      /* a power of two */
+    uint32_t stride;    /* of a receive queue */
+    uint32_t fetched;
+    uint32_t done;
+    uint32_t reported;  /* what the guest has been told is done */
+} IrdmaWorkQueue;
+
+typedef struct IrdmaFlush {
+    bool wanted;
+    bool has_error;
+    uint32_t error_index;
+    uint32_t status;
+} IrdmaFlush;
+
+typedef struct IrdmaQp {
+    RoceQp roce;
+    uint64_t cookie;
+    uint32_t send_cq;
+    uint32_t receive_cq;
+    bool uses_srq;
+    uint32_t srq;
+    IrdmaWorkQueue sq;
+    IrdmaWorkQueue rq;
+    uint16_t receive_event;     /* what a claimed SRQ entry is flushed with */
+    IrdmaFlush flush_sq;
+    IrdmaFlush flush_rq;
+    QLIST_ENTRY(IrdmaQp) flushing;
+} IrdmaQp;
+
+typedef struct IrdmaCq {
+    IrdmaRing ring;
+    uint32_t id;
+    uint32_t entry_size;
+    uint32_t ceq;
+    uint64_t cookie;
+    uint64_t shadow;
+    uint32_t consumed;      /* as last read from the shadow area */
+    uint16_t resizes;
+    bool checks_overflow;
+    bool overflowed;
+    bool armed;
+    bool armed_solicited;
+    bool unacknowledged;    /* it has an entry in its CEQ */
+    bool event_held;
+} IrdmaCq;
+
+typedef struct IrdmaSrq {
+    IrdmaWorkQueue queue;
+    uint32_t pd;
+    uint64_t cookie;
+    uint64_t shadow;
+    uint32_t limit;         /* 0 unless armed */
+} IrdmaSrq;
+
+typedef struct IrdmaEvent {
+    uint16_t code;
+    IrdmaEventSource source;
+    uint32_t id;
+    uint32_t index;
+    IrdmaQpState state;
+    uint64_t cookie;
+    const void *owner;      /* it is withdrawn if this is destroyed first */
+} IrdmaEvent;
+
+/* The vector that an event queue raises. */
+typedef struct IrdmaCause {
+    bool mapped;
+    uint8_t vector;
+} IrdmaCause;
+
+typedef struct IrdmaCqp {
+    uint64_t ring;
+    uint64_t cookie;
+    uint32_t size;          /* 0 if it does not exist */
+    uint32_t head;
+    uint32_t tail;
+    bool odd_lap;
+    bool stalled;
+    uint16_t ticket;
+    GQueue deferred;
+} IrdmaCqp;
+
+/* All that goes with the CQP. */
+typedef struct IrdmaEngine {
+    uint32_t registers[IRDMA_REGISTER_COUNT];
+    IrdmaCqp cqp;
+    uint64_t pble_base;
+    uint64_t sds[IRDMA_MAX_SDS];
+    uint64_t arp[IRDMA_MAX_ARPS];   /* a MAC, with IRDMA_VALID */
+    IrdmaCq *cqs[IRDMA_MAX_CQS];
+    IrdmaSrq *srqs[IRDMA_MAX_SRQS];
+    IrdmaRing ceqs[IRDMA_MAX_CEQS];
+    IrdmaRing aeq;
+    uint32_t aeq_free;
+    GQueue events;                  /* that wait for room in the AEQ */
+    QLIST_HEAD(, IrdmaQp) flushing;
+    int64_t next_flush;
+    uint32_t last_sender;
+} IrdmaEngine;
+
+struct Irdma {
+    RoceAdapter adapter;
+    bool deferred_cqp;
+
+    const IrdmaClass *class;
+    IrdmaEngine rdma;
+    GHashTable *address_handles;
+    GHashTable *groups;
+    IrdmaCause ceq_causes[IRDMA_MAX_CEQS];
+    IrdmaCause aeq_cause;
+    uint64_t enabled_vectors;
+    uint64_t pending_vectors;
+    uint64_t counters[IRDMA_COUNTER_COUNT];
+    /* The engine's counters, when the guest's statistics last began. */
+    uint64_t statistics_base[ROCE_COUNTER_COUNT];
+};
+
+typedef struct IrdmaCommand {
+    uint64_t q[8];
+    uint32_t id;        /* the low 24 bits of the header */
+    uint32_t result;
+} IrdmaCommand;
+
+/* Return a status. */
+typedef uint32_t IrdmaHandler(Irdma *s, IrdmaCommand *command);
+
+typedef struct IrdmaStatistic {
+    RoceCounter counter;
+    uint16_t offset;
+} IrdmaStatistic;
+
+/* What differs between generations. */
+struct IrdmaClass {
+    RoceAdapterClass parent_class;
+
+    /* Commands in place of the shared ones, or beside them. */
+    IrdmaHandler *const *commands;
+    const IrdmaStatistic *statistics;   /* ends with offset 0 */
+    /* Take what the generations keep in different places of a context. */
+    void (*load_context)(Irdma *s, IrdmaQp *qp, const uint64_t *context);
+    void (*encode_event)(const IrdmaEvent *event, uint64_t *entry);
+    /* The parent function's queues. */
+    void (*work)(Irdma *s);
+    void (*reset)(Irdma *s);
+};
+
+#define irdma_dev(s) (&(s)->adapter.dev)
+#define irdma_guest_error(s, ...) \
+    rdma_sim_guest_error(irdma_dev(s), __VA_ARGS__)
+
+static inline IrdmaQp *irdma_qp_of(RoceQp *qp)
+{
+    return container_of(qp, IrdmaQp, roce);
+}
+
+/* device.c */
+void irdma_reset(Irdma *s);
+
+/* cqp.c */
+uint32_t irdma_read_register(Irdma *s, IrdmaRegister reg);
+void irdma_write_register(Irdma *s, IrdmaRegister reg, uint32_t value);
+int64_t irdma_cqp_work(Irdma *s);
+void irdma_destroy_cqp(Irdma *s);
+/* Log why a command fails, and return @status. */
+uint32_t G_GNUC_PRINTF(4, 5) irdma_refuse(Irdma *s, const IrdmaCommand *command,
+                                          uint32_t status, const char *format,
+                                          ...);
+uint32_t irdma_reply(Irdma *s, const IrdmaCommand *command,
+                     const uint64_t *words, size_t count);
+
+/* memory.c */
+IrdmaHandler irdma_update_sds;
+bool irdma_find_page(void *opaque, const RocePages *pages, uint64_t index,
+                     uint64_t *address);
+RocePages irdma_queue_pages(bool mapped, uint64_t address, uint64_t first_pble);
+/* The memory that a command names for a CQ, an SRQ or an event queue. */
+RocePages irdma_command_pages(const IrdmaCommand *command);
+bool irdma_read_words(Irdma *s, const RocePages *pages, uint64_t offset,
+                      uint64_t *words, size_t count);
+bool irdma_read_words_at(Irdma *s, uint64_t address, uint64_t *words,
+                         size_t count);
+/* The word at @valid gets the lap's valid bit, and is written last. */
+bool irdma_ring_push(Irdma *s, IrdmaRing *ring, const uint64_t *words,
+                     size_t count, size_t valid);
+
+/* stags.c */
+IrdmaHandler irdma_alloc_stag, irdma_register_mr, irdma_dealloc_stag;
+unsigned irdma_access(uint64_t header, bool atomics);
+/* Return false if the header names no known page size or depth. */
+bool irdma_region_pages(RoceRegion *region, uint64_t header, uint64_t address,
+                        uint64_t first_pble);
+
+/* addresses.c */
+IrdmaHandler irdma_manage_arp, irdma_create_ah, irdma_destroy_ah;
+IrdmaHandler irdma_set_group, irdma_destroy_group;
+void irdma_load_ip(uint8_t *ip, const uint64_t *words, bool ipv4);
+void irdma_load_mac(uint8_t *mac, uint64_t number);
+bool irdma_resolve(Irdma *s, uint32_t arp_index, uint8_t *mac);
+RoceError irdma_address_path(Irdma *s, uint32_t handle, uint32_t pd,
+                             RocePath *path);
+unsigned irdma_find_group(void *opaque, const RocePath *path, uint32_t *qps);
+
+/* events.c */
+IrdmaHandler irdma_create_ceq, irdma_destroy_ceq;
+IrdmaHandler irdma_create_aeq, irdma_destroy_aeq;
+void irdma_raise(Irdma *s, unsigned vector);
+void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value);
+void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq);
+void irdma_post_event(Irdma *s, const IrdmaEvent *event);
+void irdma_withdraw_events(Irdma *s, const void *owner);
+void irdma_return_aeqes(Irdma *s, uint32_t count);
+
+/* cq.c */
+IrdmaHandler irdma_create_cq, irdma_modify_cq, irdma_destroy_cq;
+IrdmaCq *irdma_find_cq(Irdma *s, uint32_t id);
+bool irdma_cq_has_room(Irdma *s, uint32_t id);
+void irdma_post_cqe(Irdma *s, uint32_t id, uint64_t *cqe);
+void irdma_fail_cq(Irdma *s, IrdmaCq *cq);
+void irdma_arm_cq(Irdma *s, uint32_t id);
+void irdma_acknowledge_cq(Irdma *s, uint32_t id);
+
+/* qp.c */
+IrdmaHandler irdma_create_qp, irdma_modify_qp, irdma_destroy_qp;
+IrdmaQp *irdma_find_qp(Irdma *s, uint32_t id);
+/* Return NULL, having refused the command, if it names none. */
+IrdmaQp *irdma_command_qp(Irdma *s, const IrdmaCommand *command);
+void irdma_free_qp(Irdma *s, IrdmaQp *qp);
+void irdma_ring_sq(Irdma *s, uint32_t id);
+
+/* qp-error.c */
+IrdmaHandler irdma_flush_wqes;
+void irdma_qp_event(Irdma *s, IrdmaQp *qp, uint16_t code,
+                    IrdmaEventSource source);
+void irdma_qp_failed(void *opaque, RoceQp *qp, RoceError error, RoceSide side);
+void irdma_qp_drained(void *opaque, RoceQp *qp);
+void irdma_continue_flush(Irdma *s, IrdmaQp *qp);
+int64_t irdma_flush_work(Irdma *s);
+
+/* srq.c */
+IrdmaHandler irdma_create_srq, irdma_modify_srq, irdma_destroy_srq;
+IrdmaSrq *irdma_find_srq(Irdma *s, uint32_t id);
+void irdma_check_srq_limit(Irdma *s, uint32_t id);
+void irdma_srq_event(Irdma *s, uint32_t id);
+
+/* wqe.c */
+typedef enum IrdmaPeek {
+    IRDMA_PEEK_EMPTY,
+    IRDMA_PEEK_VALID,
+    IRDMA_PEEK_UNREADABLE,
+} IrdmaPeek;
+
+IrdmaPeek irdma_peek(Irdma *s, const IrdmaWorkQueue *queue, uint32_t position,
+                     uint64_t *header);
+unsigned irdma_send_quanta(uint64_t header);
+bool irdma_fetch_send(void *opaque, RoceQp *qp, RoceSend *send);
+bool irdma_fetch_receive(void *opaque, RoceQp *qp, RoceReceive *receive);
+
+/* cqe.c. A status of 0 is success. */
+void irdma_complete_send(Irdma *s, IrdmaQp *qp, uint32_t position,
+                         unsigned opcode, uint32_t status);
+void irdma_fail_receive(Irdma *s, IrdmaQp *qp, uint64_t cookie,
+                        uint32_t status);
+void irdma_sent(void *opaque, RoceQp *qp, const RoceSend *send);
+void irdma_received(void *opaque, RoceQp *qp, const RoceReceive *receive,
+                    const RoceArrival *arrival);
+
+/* A send's cookie. */
+FIELD(COOKIE, POSITION, 0, 32)
+FIELD(COOKIE, QUANTA, 32, 8)
+FIELD(COOKIE, OPCODE, 40, 8)
+
+#endif

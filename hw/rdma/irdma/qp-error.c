@@ -1,0 +1,257 @@
+/*
+ * How an irdma QP fails: an asynchronous event, and then a flush
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/timer.h"
+#include "irdma.h"
+#include "trace.h"
+
+/* Nothing announces a receive that is posted after the error. */
+#define FLUSH_INTERVAL (4 * SCALE_MS)
+
+/* irdma_ae_to_qp_err_code() turns each into a completion's status. */
+static const uint16_t event_codes[ROCE_ERROR_COUNT] = {
+    [ROCE_ERROR_KEY_UNALLOCATED] = 0x102,
+    [ROCE_ERROR_KEY_INVALID] = 0x103,
+    [ROCE_ERROR_KEY_QP] = 0x104,
+    [ROCE_ERROR_KEY_PD] = 0x105,
+    [ROCE_ERROR_KEY_TAG] = 0x106,
+    [ROCE_ERROR_KEY_BOUNDS] = 0x108,
+    [ROCE_ERROR_KEY_RIGHTS] = 0x109,
+    [ROCE_ERROR_KEY_WRAP] = 0x10a,
+    [ROCE_ERROR_REGISTER_IN_USE] = 0x10c,
+    [ROCE_ERROR_REGISTER_KIND] = 0x10d,
+    [ROCE_ERROR_INVALIDATE_KIND] = 0x112,
+    [ROCE_ERROR_INVALIDATE_PARENT] = 0x113,
+    [ROCE_ERROR_BIND_IN_USE] = 0x114,
+    [ROCE_ERROR_BIND_RIGHTS] = 0x118,
+    [ROCE_ERROR_BIND_BOUNDS] = 0x119,
+    [ROCE_ERROR_BIND_DISABLED] = 0x11b,
+    [ROCE_ERROR_PRIVILEGE] = 0x11c,
+    [ROCE_ERROR_BIND_KIND] = 0x120,
+    [ROCE_ERROR_TOO_LONG] = 0x132,
+    [ROCE_ERROR_ADDRESS_HANDLE_PD] = 0x133,
+    [ROCE_ERROR_REQUEST] = 0x208,
+    [ROCE_ERROR_REMOTE_REQUEST] = 0x208,
+    [ROCE_ERROR_OPCODE] = 0x20a,
+    [ROCE_ERROR_WQE] = 0x20b,
+    [ROCE_ERROR_REMOTE_ACCESS] = 0x20d,
+    [ROCE_ERROR_REMOTE_OPERATION] = 0x20e,
+    [ROCE_ERROR_RECEIVE_TOO_SHORT] = 0x303,
+    [ROCE_ERROR_RESPONSE] = 0x316,
+    [ROCE_ERROR_ADDRESS_HANDLE] = 0x406,
+    [ROCE_ERROR_RETRIES] = 0x50a,
+    [ROCE_ERROR_RNR_RETRIES] = 0x50f,
+    [ROCE_ERROR_DMA] = AE_LCE_QP_CATASTROPHIC,
+};
+
+void irdma_qp_event(Irdma *s, IrdmaQp *qp, uint16_t code,
+                    IrdmaEventSource source)
+{
+    const IrdmaWorkQueue *queue = source == AE_SOURCE_SQ ? &qp->sq : &qp->rq;
+
+    irdma_post_event(s, &(IrdmaEvent) {
+        .code = code,
+        .source = source,
+        .id = qp->roce.number,
+        .index = queue->done % queue->size,
+        /* irdma_post_send() never rings again after a state above RTS. */
+        .state = qp->roce.state == ROCE_STATE_ERROR ? QP_STATE_ERROR :
+                                                      QP_STATE_RTS,
+        .cookie = qp->cookie,
+        .owner = qp,
+    });
+}
+
+void irdma_qp_failed(void *opaque, RoceQp *roce, RoceError error, RoceSide side)
+{
+    static const struct {
+        IrdmaEventSource source;
+        const char *name;
+    } sides[] = {
+        [ROCE_SIDE_SEND] = { AE_SOURCE_SQ, "its oldest send" },
+        [ROCE_SIDE_RECEIVE] = { AE_SOURCE_RQ, "its oldest receive" },
+        [ROCE_SIDE_INBOUND] = { AE_SOURCE_IN_RR_WR, "a request from its peer" },
+    };
+    Irdma *s = opaque;
+    IrdmaQp *qp = irdma_qp_of(roce);
+
+    rdma_sim_explain(irdma_dev(s), "QP %u failed at %s, with event 0x%x: %s",
+                     roce->number, sides[side].name, event_codes[error],
+                     roce_error_texts[error]);
+    if (side == ROCE_SIDE_RECEIVE) {
+        qp->receive_event = event_codes[error];
+    }
+    irdma_qp_event(s, qp, event_codes[error], sides[side].source);
+}
+
+void irdma_qp_drained(void *opaque, RoceQp *qp)
+{
+    irdma_qp_event(opaque, irdma_qp_of(qp), AE_QP_SUSPEND_COMPLETE,
+                   AE_SOURCE_NONE);
+}
+
+static uint32_t status_at(IrdmaFlush *flush, const IrdmaWorkQueue *queue)
+{
+    if (flush->has_error &&
+        flush->error_index == queue->reported % queue->size) {
+        flush->has_error = false;
+        return flush->status;
+    }
+    return CQE_FLUSHED;
+}
+
+/*
+ * Software retires its oldest request for each CQE, whatever the index, so
+ * the walk starts after the last that it was told of. Return true at the end.
+ */
+static bool flush_sends(Irdma *s, IrdmaQp *qp)
+{
+    IrdmaWorkQueue *sq = &qp->sq;
+    uint64_t header;
+
+    for (int left = sq->size; left; left--) {
+        unsigned opcode;
+
+        if (irdma_peek(s, sq, sq->reported, &header) != IRDMA_PEEK_VALID) {
+            return true;
+        }
+        opcode = FIELD_EX64(header, HDR, OPCODE);
+        if (opcode != WQE_OP_NOP) {
+            if (!irdma_cq_has_room(s, qp->send_cq)) {
+                break;
+            }
+            s->counters[IRDMA_FLUSHED]++;
+            irdma_complete_send(s, qp, sq->reported, opcode,
+                                status_at(&qp->flush_sq, sq));
+        }
+        sq->reported += irdma_send_quanta(header);
+        sq->fetched = sq->done = sq->reported;
+    }
+    return false;
+}
+
+static bool flush_receives(Irdma *s, IrdmaQp *qp)
+{
+    IrdmaWorkQueue *rq = &qp->rq;
+    uint64_t header;
+
+    for (int left = rq->size; left; left--) {
+        if (irdma_peek(s, rq, rq->reported, &header) != IRDMA_PEEK_VALID) {
+            return true;
+        }
+        if (!irdma_cq_has_room(s, qp->receive_cq)) {
+            break;
+        }
+        s->counters[IRDMA_FLUSHED]++;
+        irdma_fail_receive(s, qp, rq->reported, status_at(&qp->flush_rq, rq));
+        rq->fetched = rq->reported;
+    }
+    return false;
+}
+
+/* Of an SRQ, only the entry that the QP has claimed. */
+static bool flush_claimed(Irdma *s, IrdmaQp *qp)
+{
+    RoceResponder *responder = &qp->roce.responder;
+
+    if (responder->has_receive && irdma_cq_has_room(s, qp->receive_cq)) {
+        responder->has_receive = false;
+        s->counters[IRDMA_FLUSHED]++;
+        irdma_fail_receive(s, qp, responder->receive.cookie,
+                           CQE_SRQ_FLUSHED | qp->receive_event);
+    }
+    return !responder->has_receive;
+}
+
+/*
+ * There is no second command, so a user's QP is watched for good. The kernel
+ * completes its own late requests, in irdma_generate_flush_completions().
+ */
+void irdma_continue_flush(Irdma *s, IrdmaQp *qp)
+{
+    bool watched = !qp->roce.privileged && qp->roce.state == ROCE_STATE_ERROR;
+
+    if (qp->flush_sq.wanted && flush_sends(s, qp)) {
+        qp->flush_sq.wanted = watched;
+    }
+    if (qp->flush_rq.wanted &&
+        (qp->uses_srq ? flush_claimed(s, qp) : flush_receives(s, qp))) {
+        qp->flush_rq.wanted = watched;
+    }
+    if (!qp->flush_sq.wanted && !qp->flush_rq.wanted) {
+        QLIST_SAFE_REMOVE(qp, flushing);
+    }
+}
+
+static void ask_for_flush(IrdmaFlush *flush, bool has_index, uint32_t index,
+                          uint32_t status)
+{
+    *flush = (IrdmaFlush) { true, has_index, index, status ?: CQE_FLUSHED };
+}
+
+uint32_t irdma_flush_wqes(Irdma *s, IrdmaCommand *command)
+{
+    static const uint32_t results[2][2] = {
+        { CQP_OK, CQP_RQ_FLUSHED }, { CQP_SQ_FLUSHED, CQP_BOTH_FLUSHED },
+    };
+    IrdmaQp *qp = irdma_command_qp(s, command);
+    const uint64_t *q = command->q;
+    uint32_t sq_before, rq_before;
+    bool drained;
+
+    if (!qp) {
+        return CQP_BAD_ARGUMENT;
+    }
+    /* The driver also flushes on the way to SQD, and the QP lives on. */
+    drained = qp->roce.state == ROCE_STATE_SQD && !qp->roce.requester.draining;
+    if (drained) {
+        roce_qp_forget_sends(&qp->roce);
+    } else {
+        roce_qp_stop(&qp->roce);
+    }
+    if (ARRAY_FIELD_EX64(q, HDR, FLUSH_SQ)) {
+        ask_for_flush(&qp->flush_sq,
+                      ARRAY_FIELD_EX64(q, HDR, FLUSH_ERR_SQ_IDX_VALID),
+                      ARRAY_FIELD_EX64(q, CQP_FLUSH_SQ, ERR_IDX),
+                      ARRAY_FIELD_EX64(q, CQP_FLUSH_CODES, SQ));
+    }
+    if (ARRAY_FIELD_EX64(q, HDR, FLUSH_RQ) &&
+        !(drained && qp->roce.responder.has_receive)) {
+        ask_for_flush(&qp->flush_rq,
+                      ARRAY_FIELD_EX64(q, HDR, FLUSH_ERR_RQ_IDX_VALID),
+                      ARRAY_FIELD_EX64(q, CQP_FLUSH_RQ, ERR_IDX),
+                      ARRAY_FIELD_EX64(q, CQP_FLUSH_CODES, RQ));
+    }
+    trace_irdma_flush(qp->roce.number, qp->flush_sq.wanted,
+                      qp->flush_rq.wanted);
+    if (!QLIST_IS_INSERTED(qp, flushing)) {
+        QLIST_INSERT_HEAD(&s->rdma.flushing, qp, flushing);
+    }
+    sq_before = qp->sq.reported;
+    rq_before = qp->rq.reported;
+    irdma_continue_flush(s, qp);
+    rdma_sim_wake(irdma_dev(s));
+    return results[qp->sq.reported != sq_before][qp->rq.reported != rq_before];
+}
+
+int64_t irdma_flush_work(Irdma *s)
+{
+    IrdmaQp *qp, *next;
+    int64_t now;
+
+    if (QLIST_EMPTY(&s->rdma.flushing)) {
+        return WIRE_NEVER;
+    }
+    now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+    if (now >= s->rdma.next_flush) {
+        s->rdma.next_flush = now + FLUSH_INTERVAL;
+        QLIST_FOREACH_SAFE(qp, &s->rdma.flushing, flushing, next) {
+            irdma_continue_flush(s, qp);
+        }
+    }
+    return s->rdma.next_flush;
+}
