@@ -47,3 +47,15 @@ def test_omni_path(tmp_path):
     capture = tmp_path / "node2.pcap"
     assert decode(capture, f"opa.bth.opcode == {ACKNOWLEDGE}", "frame.number")
     assert not decode(capture, "_ws.malformed", "frame.number")
+
+
+def test_roce_with_soft_roce(tmp_path):
+    job = "hfi-sim-pair verbs-check -n 10 && hfi-sim-pair ib_send_bw -R -c UD -n 5"
+    options = ["--device", "irdma-gen3,rxe", "--pcap", "--output", tmp_path]
+    hfi_sim("run", *options, "--", "bash", "-c", job)
+    capture = tmp_path / "node1.pcap"
+    ours = "infiniband && ip.src == 198.19.0.1"
+    opcodes = {opcode for (opcode,) in decode(capture, ours, "infiniband.bth.opcode")}
+    # Every RC opcode but the two that invalidate, and QP1's datagrams.
+    assert opcodes >= {*range(0x15), 0x64}
+    assert not decode(capture, "_ws.malformed", "frame.number")

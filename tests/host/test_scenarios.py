@@ -8,19 +8,27 @@ import pytest
 from hfisim import CHECKOUT
 from launcher import hfi_sim
 
-SCENARIOS = CHECKOUT / "tests/guest/scenarios"
+GUEST = CHECKOUT / "tests/guest"
 
 
-def runs():
-    for script in sorted(SCENARIOS.rglob("*.sh")):
+def runs(folder):
+    for script in sorted(folder.rglob("*.sh")):
         lines = re.findall(r"^# (run|long): (.*)$", script.read_text(), re.MULTILINE)
         assert lines, f"{script} has no '# run:' line"
-        name = script.relative_to(SCENARIOS).with_suffix("")
+        name = script.relative_to(folder).with_suffix("")
         for number, (kind, options) in enumerate(lines, 1):
             marks = [pytest.mark.long] if kind == "long" else []
             yield pytest.param(script, options, id=f"{name}-{number}", marks=marks)
 
 
-@pytest.mark.parametrize("script, options", runs())
+@pytest.mark.parametrize("script, options", runs(GUEST / "scenarios"))
 def test_scenario(script, options):
     hfi_sim("run", *shlex.split(options), "--timeout", 1200, "--script", script)
+
+
+@pytest.mark.parametrize("script, options", runs(GUEST / "stock-faults"))
+def test_stock_fault(script, options):
+    """Each reproducer still shows its fault, in the words of its "# says:" line."""
+    (says,) = re.findall(r"^# says: (.*)$", script.read_text(), re.MULTILINE)
+    options = [*shlex.split(options), "--timeout", 1200]
+    assert re.search(says, hfi_sim("run", *options, "--script", script, status=1).stderr)

@@ -148,28 +148,5 @@ expect_traced() {
     expect "'$1' in the trace" "$(traced "$1")" "${@:2}"
 }
 
-# Every size for a thorough run, and otherwise one.
-sized() {
-    if ((${thorough:-0})); then
-        perftest 23 "$@" -a -n 5
-    else
-        perftest 1 "$@" -s 70000 -n 5
-    fi
-}
-
-sweep_rc() {
-    local verb program options
-    for verb in send write read; do
-        perftest 23 ib_${verb}_bw -a -n 5
-        sized ib_${verb}_lat
-        sized ib_${verb}_bw -b
-        sized ib_${verb}_bw -q 16
-    done
-    for program in ib_{send,read}_{bw,lat}; do
-        sized "$program" -e
-    done
-    for options in "lat -e" "lat -A CMP_AND_SWAP" bw "bw -e" "bw -b" "bw -q 16"; do
-        # shellcheck disable=SC2086
-        perftest 1 ib_atomic_$options -n 100
-    done
-}
+# shellcheck source=tests/guest/lib/traffic.sh
+source /run/hfi-sim/lib/traffic.sh

@@ -5,7 +5,6 @@
  */
 
 #include <errno.h>
-#include <poll.h>
 #include <unistd.h>
 #include <rdma/ib_user_verbs.h>
 #include "verbs-case.h"
@@ -135,18 +134,14 @@ void srq_last_wqe(Endpoint *end, bool control)
 {
     struct ibv_srq_init_attr init = { .attr = { RECEIVES, 1, 0 } };
     struct ibv_srq *srq = ibv_create_srq(end->pd, &init);
-    struct pollfd events = { .fd = end->context->async_fd, .events = POLLIN };
-    struct ibv_async_event event;
     struct ibv_qp *qp;
 
     REQUIRE(srq);
     qp = endpoint_connect(end, IBV_QPT_RC, control ? NULL : srq);
     enter_error_state(qp);
-    REQUIRE_EQUAL(poll(&events, 1, control ? 200 : 60000), !control);
     if (!control) {
-        REQUIRE(!ibv_get_async_event(end->context, &event));
-        REQUIRE_EQUAL(event.event_type, IBV_EVENT_QP_LAST_WQE_REACHED);
-        REQUIRE(event.element.qp == qp);
-        ibv_ack_async_event(&event);
+        REQUIRE(expect_event(end, IBV_EVENT_QP_LAST_WQE_REACHED).element.qp ==
+                qp);
     }
+    expect_no_event(end);
 }

@@ -110,11 +110,17 @@ static void exchange(Endpoint *end, const void *ours, void *theirs, ssize_t len)
     }
 }
 
+uint32_t endpoint_swap(Endpoint *end, uint32_t ours)
+{
+    uint32_t theirs;
+
+    exchange(end, &ours, &theirs, sizeof(ours));
+    return theirs;
+}
+
 void endpoint_meet(Endpoint *end)
 {
-    char byte = 0;
-
-    exchange(end, &byte, &byte, 1);
+    endpoint_swap(end, 0);
 }
 
 static struct ibv_context *open_device(const char *name)
@@ -185,7 +191,7 @@ static void bring_to_rts(Endpoint *end, struct ibv_qp *qp, const QpOffer *ours,
         .min_rnr_timer = RNR_TIMER,
         .timeout = end->timeout,
         .retry_cnt = RETRIES,
-        .rnr_retry = RETRIES,
+        .rnr_retry = end->rnr_retries,
         .ah_attr = {
             .dlid = theirs->lid,
             .port_num = PORT,
@@ -212,7 +218,7 @@ static void bring_to_rts(Endpoint *end, struct ibv_qp *qp, const QpOffer *ours,
                                        IBV_QP_MAX_QP_RD_ATOMIC : 0)));
 }
 
-struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
+static struct ibv_qp *create_qp(Endpoint *end, enum ibv_qp_type type,
                                 struct ibv_srq *srq)
 {
     struct ibv_qp_init_attr init = {
@@ -223,10 +229,47 @@ struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
         .cap = { ENDPOINT_DEPTH, ENDPOINT_DEPTH, ENDPOINT_SGES, ENDPOINT_SGES },
     };
     struct ibv_qp *qp = ibv_create_qp(end->pd, &init);
+
+    REQUIRE(qp);
+    return qp;
+}
+
+struct ibv_qp *endpoint_datagram_qp(Endpoint *end)
+{
+    struct ibv_qp *qp = create_qp(end, IBV_QPT_UD, NULL);
+    struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = PORT };
+
+    REQUIRE(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX |
+                           IBV_QP_PORT | IBV_QP_QKEY));
+    attr.qp_state = IBV_QPS_RTR;
+    REQUIRE(!ibv_modify_qp(qp, &attr, IBV_QP_STATE));
+    attr.qp_state = IBV_QPS_RTS;
+    REQUIRE(!ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
+    return qp;
+}
+
+struct ibv_ah *endpoint_address(Endpoint *end, struct ibv_pd *pd)
+{
+    struct ibv_ah_attr attr = {
+        .grh = { .sgid_index = end->gid_index, .hop_limit = 1 },
+        .is_global = true,
+        .port_num = PORT,
+    };
+    struct ibv_ah *ah;
+
+    REQUIRE(!ibv_query_gid(end->context, PORT, end->gid_index, &attr.grh.dgid));
+    ah = ibv_create_ah(pd, &attr);
+    REQUIRE(ah);
+    return ah;
+}
+
+struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
+                                struct ibv_srq *srq)
+{
+    struct ibv_qp *qp = create_qp(end, type, srq);
     struct ibv_port_attr port;
     QpOffer ours, theirs;
 
-    REQUIRE(qp);
     REQUIRE(!ibv_query_port(end->context, PORT, &port));
     ours = (QpOffer) {
         .lid = port.lid,
@@ -244,7 +287,7 @@ struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
     return qp;
 }
 
-static double now(void)
+double seconds_now(void)
 {
     struct timespec time;
 
@@ -254,10 +297,10 @@ static double now(void)
 
 bool endpoint_poll(Endpoint *end, struct ibv_wc *wc, double seconds)
 {
-    double deadline = now() + seconds;
+    double deadline = seconds_now() + seconds;
     int found = ibv_poll_cq(end->cq, 1, wc);
 
-    while (!found && now() < deadline) {
+    while (!found && seconds_now() < deadline) {
         /* A software device needs the CPU that a tight loop would take. */
         usleep(200);
         found = ibv_poll_cq(end->cq, 1, wc);

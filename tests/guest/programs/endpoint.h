@@ -30,6 +30,7 @@ typedef struct Endpoint {
     int gid_index;
     int mtu;
     int timeout;
+    int rnr_retries;
 
     int socket;
     struct ibv_context *context;
@@ -45,7 +46,8 @@ typedef struct Endpoint {
     int read_sges;
 } Endpoint;
 
-#define ENDPOINT_DEFAULTS { .tcp_port = "18515", .timeout = 18 }
+#define ENDPOINT_DEFAULTS \
+    { .tcp_port = "18515", .timeout = 18, .rnr_retries = 7 }
 
 /* Return false if the option is not one of ENDPOINT_OPTIONS. */
 bool endpoint_option(Endpoint *end, int option, const char *value);
@@ -55,13 +57,18 @@ unsigned long parse_number(const char *text, unsigned long min,
 void endpoint_open(Endpoint *end, size_t memory_size);
 struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
                                 struct ibv_srq *srq);
-/* Wait until the other end calls it too. */
+/* A UD QP, and a handle for this end's own port. */
+struct ibv_qp *endpoint_datagram_qp(Endpoint *end);
+struct ibv_ah *endpoint_address(Endpoint *end, struct ibv_pd *pd);
+/* Each waits until the other end calls it too. */
 void endpoint_meet(Endpoint *end);
+uint32_t endpoint_swap(Endpoint *end, uint32_t ours);
 
 /* Return false if none comes in time. */
 bool endpoint_poll(Endpoint *end, struct ibv_wc *wc, double seconds);
 enum ibv_qp_state qp_state(struct ibv_qp *qp);
 
+double seconds_now(void);
 uint64_t next_random(uint64_t *state);
 void fill_random(uint8_t *data, size_t len, uint64_t seed);
 

@@ -12,8 +12,9 @@ endif
 guest_programs = {
   'pci-check': [['pci-check.c'], '-lpci'],
   'verbs-check': [['verbs-check.c', 'endpoint.c'], '-libverbs'],
-  'verbs-case': [['verbs-case.c', 'case-link.c', 'case-receive.c', 'case-uc.c',
-                  'endpoint.c'], '-libverbs'],
+  'verbs-case': [['verbs-case.c', 'case-errors.c', 'case-link.c',
+                  'case-queues.c', 'case-receive.c', 'case-uc.c',
+                  'case-windows.c', 'endpoint.c'], '-libverbs'],
 }
 foreach name, program : guest_programs
   executable(name, program[0],

@@ -4,12 +4,11 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include "verbs-case.h"
-
-#define PATIENCE 60
 
 static const struct {
     const char *name;
@@ -26,6 +25,13 @@ static const struct {
     { "srq-last-wqe", srq_last_wqe },
     { "uc-lost-packet", uc_lost_packet },
     { "uc-bad-rkey", uc_bad_rkey },
+    { "roce-errors", roce_errors },
+    { "timestamps", timestamps },
+    { "cq-resize", cq_resize },
+    { "cq-overflow", cq_overflow },
+    { "srq-limit", srq_limit },
+    { "window-type-1", window_type_1 },
+    { "window-type-2", window_type_2 },
 };
 
 static uint8_t clients_data[CASE_MEMORY], servers_data[CASE_MEMORY];
@@ -83,7 +89,7 @@ struct ibv_wc expect_completion(Endpoint *end, uint64_t id,
 {
     struct ibv_wc wc;
 
-    if (!endpoint_poll(end, &wc, PATIENCE)) {
+    if (!endpoint_poll(end, &wc, CASE_PATIENCE)) {
         errx(EXIT_FAILURE, "request %d did not complete", (int)id);
     }
     if (wc.wr_id != id || wc.status != status) {
@@ -98,10 +104,33 @@ void expect_no_completion(Endpoint *end)
 {
     struct ibv_wc wc;
 
-    if (endpoint_poll(end, &wc, 0.2)) {
+    if (endpoint_poll(end, &wc, 0.1)) {
         errx(EXIT_FAILURE, "request %d ended in '%s'; expected nothing",
              (int)wc.wr_id, ibv_wc_status_str(wc.status));
     }
+}
+
+static bool has_event(Endpoint *end, int milliseconds)
+{
+    struct pollfd events = { .fd = end->context->async_fd, .events = POLLIN };
+
+    return poll(&events, 1, milliseconds) == 1;
+}
+
+struct ibv_async_event expect_event(Endpoint *end, enum ibv_event_type type)
+{
+    struct ibv_async_event event;
+
+    REQUIRE(has_event(end, 1000 * CASE_PATIENCE));
+    REQUIRE(!ibv_get_async_event(end->context, &event));
+    ibv_ack_async_event(&event);
+    REQUIRE_EQUAL(event.event_type, type);
+    return event;
+}
+
+void expect_no_event(Endpoint *end)
+{
+    REQUIRE(!has_event(end, 100));
 }
 
 bool holds_clients_data(Endpoint *end, size_t at, size_t from, size_t len)

@@ -9,7 +9,8 @@
 
 #include "endpoint.h"
 
-#define CASE_MEMORY (1 << 20)
+#define CASE_MEMORY     (1 << 20)
+#define CASE_PATIENCE   60
 
 /* A control run leaves out the cause, and expects none of the effects. */
 typedef void Case(Endpoint *end, bool control);
@@ -17,6 +18,8 @@ typedef void Case(Endpoint *end, bool control);
 Case abort_sdma, abort_pio, link_stays_down, pause_between_writes;
 Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
 Case uc_lost_packet, uc_bad_rkey;
+Case roce_errors, timestamps, cq_resize, cq_overflow, srq_limit;
+Case window_type_1, window_type_2;
 
 struct ibv_sge case_sge(Endpoint *end, size_t offset, size_t len);
 void post_send(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
@@ -30,6 +33,8 @@ void post_receive(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
 struct ibv_wc expect_completion(Endpoint *end, uint64_t id,
                                 enum ibv_wc_status status);
 void expect_no_completion(Endpoint *end);
+struct ibv_async_event expect_event(Endpoint *end, enum ibv_event_type type);
+void expect_no_event(Endpoint *end);
 
 /* The two ends start with different contents, which each can work out. */
 bool holds_clients_data(Endpoint *end, size_t at, size_t from, size_t len);

@@ -2,6 +2,9 @@
 # rdma-core's own Python tests.
 # run: --nodes 1 --guest stable
 # long: --nodes 1 --guest latest
+# run: --nodes 1 --device irdma-gen3
+# long: --nodes 1 --device rxe
+# long: --nodes 1 --device rxe --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

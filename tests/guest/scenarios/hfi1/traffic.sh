@@ -16,13 +16,7 @@ for program in ib_send_{bw,lat}; do
     perftest 12 "$program" -c UD -a -n 20
 done
 
-for kind in rc uc ud srq; do
-    part "ibv_${kind}_pingpong"
-    pair "ibv_${kind}_pingpong" -c -n 200
-    grep -q '200 iters' /tmp/output
-    # A mismatch does not change their exit status.
-    refute grep 'invalid data' /tmp/output
-done
+pingpongs rc uc ud srq
 
 part "every byte"
 check_bytes -n 100

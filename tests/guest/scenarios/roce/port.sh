@@ -1,0 +1,55 @@
+#!/bin/bash
+# The drivers probe, unload and reload cleanly, and the Ethernet port works.
+# run: --device irdma-gen3
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+check_port() {
+    ibv_devinfo -d "$HFI_SIM_IBDEV" | grep 'state:.*PORT_ACTIVE' >/dev/null
+    hfi-sim-ctl barrier
+    await ping_peer
+    check_bytes -n 3
+}
+
+part "ping and TCP"
+check_port
+copy_by_tcp
+
+part "MTU changes"
+for mtu in 9000 1500 "$HFI_SIM_ROCE_MTU"; do
+    ip link set "$HFI_SIM_NETDEV" mtu "$mtu"
+    await port_is ACTIVE
+    hfi-sim-ctl barrier
+    await ping_peer -M "do" -s $((mtu - 28))
+    check_port
+done
+
+part "the cable is pulled at one end of the switch"
+on 2 hfi-sim-ctl link down
+on 2 await port_is DOWN
+hfi-sim-ctl barrier
+on 1 port_is ACTIVE
+refute ping_peer
+hfi-sim-ctl barrier
+on 2 hfi-sim-ctl link up
+await port_is ACTIVE
+check_port
+
+part "another MAC address"
+ip link set "$HFI_SIM_NETDEV" address "02:00:00:00:77:0$HFI_SIM_NODE"
+hfi-sim-ctl barrier
+ip neighbour flush all
+check_port
+
+part "unload and reload"
+rmmod irdma "$(basename "$(readlink "/sys/class/net/$HFI_SIM_NETDEV/device/driver")")"
+eval "$(hfi-sim-up)"
+hfi-sim-ctl barrier
+ip neighbour flush all
+check_port
+
+part "the kernel log"
+# The model has no PTP clock.
+dmesg --level=emerg,alert,crit,err,warn | grep -v 'PTP init failed' >/tmp/warnings || true
+refute grep -Ei 'idpf|ice |rdma|infiniband' /tmp/warnings
+expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -1,0 +1,24 @@
+#!/bin/bash
+# Traffic with Soft-RoCE, which is the independent check of our packets.
+# run: --device irdma-gen3,rxe
+# run: --device rxe,irdma-gen3
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+await ping_peer
+check_bytes -n 10
+check_bytes -n 10 -m 256 -l 3000
+for program in ib_{send,write,read}_bw; do
+    perftest 1 "$program" -n 50
+done
+perftest 1 ib_atomic_bw -n 100
+pingpongs ud
+check_rdma_cm
+
+if [[ $HFI_SIM_DEVICE != rxe ]]; then
+    expect "bad packets" $(($(counter drop-rx-icrc) + $(counter drop-rx-malformed))) -eq 0
+    hfi-sim-ctl fault 'drop,probability=0.01;drop,direction=rx,probability=0.01'
+fi
+part "with 1% loss each way"
+check_bytes -n 10 -u 16
+[[ $HFI_SIM_DEVICE == rxe ]] || expect "drops" "$(counter drop-by-rule)" -gt 0

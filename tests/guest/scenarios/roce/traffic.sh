@@ -1,0 +1,39 @@
+#!/bin/bash
+# perftest, the pingpongs, rdma_cm, multicast, and every byte checked.
+# run: --device irdma-gen3
+# long: --device irdma-gen3 --append thorough=1
+# long: --device irdma-gen3 --cpus 2
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+sweep_rc
+for verb in send write read; do
+    sized ib_${verb}_bw -R
+    sized ib_${verb}_lat -R
+done
+perftest 1 ib_atomic_bw -R -n 100
+for program in ib_send_{bw,lat}; do
+    sized "$program" --use-srq
+    perftest 12 "$program" -c UD -a -n 20
+    for option in -R -e --use-srq; do
+        perftest 1 "$program" -c UD -s 1000 -n 20 $option
+    done
+done
+perftest 1 ib_send_bw -c UD -s 1000 -n 20 -b
+perftest 1 ib_write_lat -s 216 -I 216 -n 100
+pingpongs rc ud srq
+check_rdma_cm
+check_multicast
+
+part "every byte"
+check_bytes -n 100
+check_bytes -n 100 -l 600 -m 256
+check_bytes -n 3 -l 4000000 -m 1024
+
+part "full speed"
+remember_losses
+perftest 1 ib_write_bw -b -n 5000
+perftest 1 ib_read_bw -n 5000
+expect_no_new_losses
+expect "retransmissions" "$(counter timeouts)" -eq 0
+expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -1,0 +1,16 @@
+#!/bin/bash
+# IPoIB receives no unicast once the link has been down.
+# long: --guest latest
+# says: gave up waiting for: ping_peer
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+AWAIT_SECONDS=20
+await ping -q -c 1 -W 1 "$PEER" >/dev/null
+hfi-sim-ctl barrier
+hfi-sim-ctl link down
+await port_is DOWN
+hfi-sim-ctl link up
+await port_is ACTIVE
+await ping_peer
+hfi-sim-ctl barrier
