@@ -67,7 +67,7 @@ def _become_qemu(arguments: Sequence[str]) -> None:
             raise UsageError(f"--arch: expected {' or '.join(ARCHITECTURES)}")
         arguments = arguments[2:]
     products = build.products()
-    os.execv(products.qemu, [products.qemu, "-L", products.bios, *arguments])
+    os.execv(products.qemu, [str(products.qemu), "-L", str(products.bios), *arguments])
 
 
 def _job(arguments: argparse.Namespace, nodes: int) -> jobs.Job:

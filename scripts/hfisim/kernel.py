@@ -11,8 +11,10 @@ from . import CHECKOUT, cache, debian, disk, host, steps
 INIT = CHECKOUT / "scripts/guest/initramfs-init"
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "ext4", "overlay", "9pnet_virtio", "9p")
 # An emulated CPU is slow at xz, so the modules that every run loads are unpacked.
-HOT_MODULES = ("virtio_console", "virtio_net", "hfi1", "ib_ipoib", "rdma_ucm")
-HOT_MODULES += ("ib_umad", "rdma_rxe", "idpf", "irdma")
+HOT_MODULES = (
+    *("virtio_console", "virtio_net", "ib_ipoib", "ib_umad", "rdma_ucm"),
+    *("hfi1", "idpf", "irdma", "rdma_rxe"),
+)
 KERNEL_PARTS = ("linux-image-", "linux-base-", "linux-binary-", "linux-modules-")
 
 

@@ -39,10 +39,9 @@ def _record(machines: Sequence[Machine]) -> None:
     banner = subprocess.run(
         [qemu, "--version"], capture_output=True, text=True, check=False
     ).stdout
-    versions = {
-        "qemu": banner.partition("\n")[0],
-        **{machine.node.name: machine.guest.versions for machine in machines},
-    }
+    versions: dict[str, object] = {"qemu": banner.partition("\n")[0]}
+    for machine in machines:
+        versions[machine.node.name] = machine.guest.versions
     (setting.output / "versions.json").write_text(json.dumps(versions, indent=1) + "\n")
 
 

@@ -45,14 +45,13 @@ def free_endpoints(count: int) -> list[tuple[str, int]]:
     """Free UDP ports, at a loopback address that no other launcher uses."""
     pid = os.getpid()
     address = f"127.{64 + (pid >> 16)}.{pid >> 8 & 0xFF}.{pid & 0xFF}"
+    endpoints = []
     with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-            for _ in range(count)
-        ]
-        for each in sockets:
-            each.bind((address, 0))
-        return [each.getsockname() for each in sockets]
+        for _ in range(count):
+            probe = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            probe.bind((address, 0))
+            endpoints.append(probe.getsockname())
+    return endpoints
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from .errors import SetupError
 
-Command = Sequence[str | Path]
+# Each word is passed as its str().
+Command = Sequence[object]
 
 STEP_LIMIT_SECONDS = 3600
 FAILURE_LINES = 30

@@ -32,7 +32,8 @@ def test_output_share_and_failure(tmp_path):
 
 
 def test_shell():
-    assert "node2-42" in hfi_sim("shell", stdin="ssh -n node2 'echo $(uname -n)-42'\n").stdout
+    typed = "ssh node2 'echo $(uname -n)-42' </dev/null\nexit\n"
+    assert "node2-42" in hfi_sim("shell", stdin=typed).stdout
 
 
 def test_panic(tmp_path):

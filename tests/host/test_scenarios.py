@@ -21,14 +21,18 @@ def runs(folder):
             yield pytest.param(script, options, id=f"{name}-{number}", marks=marks)
 
 
+def run(script, options, status):
+    options = [*shlex.split(options), "--timeout", 1200, "--script", script]
+    return hfi_sim("run", *options, status=status)
+
+
 @pytest.mark.parametrize("script, options", runs(GUEST / "scenarios"))
 def test_scenario(script, options):
-    hfi_sim("run", *shlex.split(options), "--timeout", 1200, "--script", script)
+    run(script, options, status=0)
 
 
 @pytest.mark.parametrize("script, options", runs(GUEST / "stock-faults"))
 def test_stock_fault(script, options):
     """Each reproducer still shows its fault, in the words of its "# says:" line."""
     (says,) = re.findall(r"^# says: (.*)$", script.read_text(), re.MULTILINE)
-    options = [*shlex.split(options), "--timeout", 1200]
-    assert re.search(says, hfi_sim("run", *options, "--script", script, status=1).stderr)
+    assert re.search(says, run(script, options, status=1).stderr)

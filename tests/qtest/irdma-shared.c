@@ -78,7 +78,8 @@ static void test_ring_wrap(const void *gen)
         g_assert_false(expect_cqe(d, 5, i % WQ_QUANTA, 0) & R_CQE_SQ_MASK);
         g_assert_true(expect_cqe(d, 4, i % WQ_QUANTA, 0) & R_CQE_SQ_MASK);
         g_assert_cmpuint(qtest_readq(d->f->qemu,
-                                     d->memory + MEMORY_SIZE / 2 + 2040), ==, i);
+                                     d->memory + MEMORY_SIZE / 2 + 2040),
+                         ==, i);
         AWAIT(function_interrupted(d->f, RDMA_VECTOR));
         g_assert_true(ring_take(d->f, &d->ceq, &event, 0));
         g_assert_cmpuint(event, ==, CQ_ID);

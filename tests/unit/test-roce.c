@@ -105,13 +105,10 @@ static void test_delivery(const void *percent)
     g_assert_cmpint(repeats != 0, ==, percent != NULL);
 }
 
-#define OPEN_RIG()                              \
-    g_autoptr(Rig) rig = rig_new(1, 0, true);   \
-    End *a = &rig->ends[0], *b = &rig->ends[1]
-
 static void test_retries(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig->misfortune = 1;
     rig_post(a, ROCE_VERB_WRITE, 0, 8, 0);
@@ -130,7 +127,8 @@ static void test_rnr(void)
     };
 
     for (int code = 0; code < ARRAY_SIZE(microseconds); code++) {
-        OPEN_RIG();
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = &rig->ends[0], *b = &rig->ends[1];
 
         a->qp.rnr_retry_limit = 2;
         b->qp.rnr_timer = code;
@@ -146,7 +144,8 @@ static void test_rnr(void)
 
 static void test_late_receive(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig_post(a, ROCE_VERB_WRITE, 0, 3000, 0)->has_immediate = true;
     rig_settle(rig);
@@ -169,7 +168,8 @@ static unsigned packets_unanswered(End *a, End *b)
 
 static void test_window(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig_post(a, ROCE_VERB_WRITE, 0, 100 * RIG_MTU, 0);
     g_assert_cmpuint(packets_unanswered(a, b), ==, RIG_WINDOW);
@@ -179,7 +179,8 @@ static void test_window(void)
 
 static void test_read_limit(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     for (int i = 0; i < 10; i++) {
         rig_post(a, ROCE_VERB_READ, 0, 8, 0);
@@ -189,7 +190,8 @@ static void test_read_limit(void)
 
 static void test_fence(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig_post(a, ROCE_VERB_READ, 0, 8, 0);
     rig_post(a, ROCE_VERB_WRITE, 0, 8, 0);
@@ -201,7 +203,8 @@ static void test_fence(void)
 
 static void test_blocked_wire(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig->blocked = true;
     rig_post(a, ROCE_VERB_WRITE, 0, 8, 0);
@@ -214,7 +217,8 @@ static void test_blocked_wire(void)
 
 static void test_drain(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig_post(a, ROCE_VERB_WRITE, 0, 8, 0);
     packets_unanswered(a, b);
@@ -231,7 +235,8 @@ static void test_drain(void)
 
 static void test_error_waits_its_turn(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
 
     rig_post(a, ROCE_VERB_READ, 0, 5000, 0);
     rig_post(a, ROCE_VERB_WRITE, RIG_MEMORY - 4999, 5000, 0);
@@ -257,7 +262,8 @@ static void test_remote_keys(void)
     };
 
     for (int i = 0; i < ARRAY_SIZE(cases); i++) {
-        OPEN_RIG();
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = &rig->ends[0], *b = &rig->ends[1];
 
         roce_key_add(&b->engine, FAST_KEY, RIG_PD, ROCE_KEY_FAST_REGION);
         roce_key_add(&b->engine, WINDOW_KEY, RIG_PD + 1, ROCE_KEY_REGION);
@@ -271,7 +277,8 @@ static void test_remote_keys(void)
 
 static void test_bound_window(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
     RoceKey *parent = roce_key_find(&b->engine, RIG_KEY);
     RoceSend *send = rig_post(b, ROCE_VERB_BIND, 0, 0, 0);
     char text[4];
@@ -321,7 +328,8 @@ static void test_invalid_requests(void)
     };
 
     for (int i = 0; i < ARRAY_SIZE(requests); i++) {
-        OPEN_RIG();
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = &rig->ends[0], *b = &rig->ends[1];
         RoceHeader header = requests[i];
         uint8_t frame[ROCE_MAX_FRAME];
         RocePacket reply;
@@ -361,7 +369,8 @@ static void expect_harmless(End *end, const uint8_t *frame, size_t len)
 
 static void test_damaged_frames(void)
 {
-    OPEN_RIG();
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
     RoceHeader header = {
         ROCE_WRITE_ONLY, .qp = RIG_QP, .key = RIG_KEY, .dma_length = 9,
         .length = 9,

@@ -35,7 +35,7 @@
 /* 4.096 us << 17: a TCG guest can stall for a good part of a second. */
 #define PACKET_LIFETIME     17
 #define DEFAULT_PKEY        0x8001
-/* hfi1_ipoib_mcast_attach() leaves its QP's Q_Key at 0, whatever the group's. */
+/* hfi1_ipoib_mcast_attach() leaves its QP's Q_Key at 0, whatever this is. */
 #define IPOIB_QKEY          0
 #define MULTICAST_LIDS      (UINT16_MAX - OPA_LID_9B_MULTICAST)
 

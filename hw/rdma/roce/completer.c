@@ -13,8 +13,10 @@
 /* From code 2 they run 20, 30, 40, 60, 80, 120 us and so on; 0 is code 32. */
 static int64_t rnr_delay(unsigned code)
 {
+    int64_t unit = 10 * SCALE_US;
+
     code = code ?: 32;
-    return 10 * SCALE_US * (code == 1 ? 1LL : (2LL + code % 2) << (code / 2 - 1));
+    return code == 1 ? unit : unit * (2 + code % 2) << (code / 2 - 1);
 }
 
 void roce_complete_finished(RoceQp *qp)

@@ -163,7 +163,8 @@ static void send_data(RoceQp *qp, Response *response)
         .length = MIN(piece.length, qp->mtu),
     };
     RocePacket built;
-    uint8_t *payload = roce_build(qp->engine->frame, &qp->path, &header, &built);
+    uint8_t *payload = roce_build(qp->engine->frame, &qp->path, &header,
+                                  &built);
     RoceError error;
 
     piece.length = header.length;

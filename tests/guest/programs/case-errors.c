@@ -193,19 +193,22 @@ static void fatal_event(Trial *t)
 #define ACCESS  IBV_EVENT_QP_ACCESS_ERR
 #define REQUEST IBV_EVENT_QP_REQ_ERR
 #define FLUSHED IBV_WC_WR_FLUSH_ERR
-#define LOCAL   NO_EVENT, IBV_WC_SUCCESS
 #define ROW(spoil, ...) { #spoil, spoil, __VA_ARGS__ }
 
 static const Row rows[] = {
-    ROW(bad_local_key, IBV_WC_LOC_PROT_ERR, ACCESS, LOCAL, 0),
-    ROW(beyond_local_region, IBV_WC_LOC_PROT_ERR, ACCESS, LOCAL, 0),
-    ROW(write_on_datagram, IBV_WC_LOC_QP_OP_ERR, FATAL, LOCAL, DATAGRAM),
-    ROW(foreign_handle, IBV_WC_LOC_QP_OP_ERR, FATAL, LOCAL, DATAGRAM),
-    ROW(long_datagram, IBV_WC_LOC_LEN_ERR, FATAL, LOCAL, DATAGRAM),
-    ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, LOCAL, NEEDS_WINDOWS),
-    ROW(bind_read_only, IBV_WC_MW_BIND_ERR, ACCESS, LOCAL, NEEDS_WINDOWS),
-    ROW(bind_too_much, IBV_WC_MW_BIND_ERR, ACCESS, LOCAL, NEEDS_WINDOWS),
-    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, LOCAL, NEEDS_WINDOWS),
+    ROW(bad_local_key, IBV_WC_LOC_PROT_ERR, ACCESS, NO_EVENT, 0, 0),
+    ROW(beyond_local_region, IBV_WC_LOC_PROT_ERR, ACCESS, NO_EVENT, 0, 0),
+    ROW(write_on_datagram, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
+    ROW(foreign_handle, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
+    ROW(long_datagram, IBV_WC_LOC_LEN_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
+    ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
+        NEEDS_WINDOWS),
+    ROW(bind_read_only, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
+        NEEDS_WINDOWS),
+    ROW(bind_too_much, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
+        NEEDS_WINDOWS),
+    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
+        NEEDS_WINDOWS),
     ROW(bad_remote_key, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED, 0),
     ROW(beyond_remote_region, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED,
         0),
@@ -222,11 +225,11 @@ static const Row rows[] = {
         0),
     ROW(bad_receive_key, IBV_WC_REM_OP_ERR, FATAL, ACCESS, IBV_WC_LOC_PROT_ERR,
         SHARED),
-    ROW(bad_response, IBV_WC_REM_OP_ERR, FATAL, LOCAL, 0),
-    ROW(lose_sends, IBV_WC_RETRY_EXC_ERR, FATAL, LOCAL, 0),
-    { "no_receive", nothing, IBV_WC_RNR_RETRY_EXC_ERR, FATAL, LOCAL,
+    ROW(bad_response, IBV_WC_REM_OP_ERR, FATAL, NO_EVENT, 0, 0),
+    ROW(lose_sends, IBV_WC_RETRY_EXC_ERR, FATAL, NO_EVENT, 0, 0),
+    { "no_receive", nothing, IBV_WC_RNR_RETRY_EXC_ERR, FATAL, NO_EVENT, 0,
       NO_RECEIVES },
-    ROW(fatal_event, IBV_WC_FATAL_ERR, FATAL, LOCAL, 0),
+    ROW(fatal_event, IBV_WC_FATAL_ERR, FATAL, NO_EVENT, 0, 0),
 };
 
 /* A harmless one: a write, or a datagram that no QP takes. */
@@ -266,7 +269,8 @@ static void post_requests(Trial *t, uint64_t first, uint64_t last)
 static void post_receives(Trial *t, int count)
 {
     for (int i = 0; i < count; i++) {
-        struct ibv_sge sge = i ? case_sge(t->end, 0, LENGTH) : t->receive;
+        struct ibv_sge other = case_sge(t->end, 0, LENGTH);
+        struct ibv_sge sge = i ? other : t->receive;
         struct ibv_recv_wr *bad, request = { FIRST_RECEIVE + i, NULL, &sge, 1 };
 
         REQUIRE_EQUAL(t->qp->srq ?

@@ -6,6 +6,7 @@
 
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -37,10 +38,11 @@ typedef struct QpOffer {
 unsigned long parse_number(const char *text, unsigned long min,
                            unsigned long max)
 {
-    char *end;
-    unsigned long value = strtoul(text, &end, 0);
+    unsigned long value;
+    char more;
 
-    if (end == text || *end || value < min || value > max) {
+    if (sscanf(text, "%lu%c", &value, &more) != 1 || value < min ||
+        value > max) {
         errx(2, "'%s' is not a number from %lu to %lu", text, min, max);
     }
     return value;
@@ -277,7 +279,7 @@ struct ibv_qp *endpoint_connect(Endpoint *end, enum ibv_qp_type type,
         /* Close to the end of the 24-bit range, so that every run wraps. */
         .psn = end->server ? 0xffffc0 : 0xffff80,
         /* IBV_MTU_256 is 1, and each next value doubles it. */
-        .mtu = end->mtu ? (unsigned)ffs(end->mtu / 256) : port.active_mtu,
+        .mtu = end->mtu ? 1U + __builtin_ctz(end->mtu / 256) : port.active_mtu,
     };
     REQUIRE(!ibv_query_gid(end->context, PORT, end->gid_index, &ours.gid));
     exchange(end, &ours, &theirs, sizeof(ours));

@@ -182,25 +182,25 @@ static uint32_t query_features(Irdma *s, IrdmaCommand *command)
 }
 
 /* Most words hold a count, and above it the log of an object's size. */
-#define WORD(offset, low, high) [(offset) / 8] = (uint64_t)(high) << 32 | (low)
+#define HALVES(low, high) ((uint64_t)(high) << 32 | (low))
 
 static uint32_t query_fpm(Irdma *s, IrdmaCommand *command)
 {
     static const uint64_t limits[] = {
-        WORD(0, 0, IRDMA_MAX_SDS),
-        WORD(8, IRDMA_MAX_QPS, 9),
-        WORD(16, IRDMA_MAX_CQS, 6),
-        WORD(24, IRDMA_MAX_SRQS, 5),
-        WORD(40, IRDMA_MAX_ARPS, 4),
-        WORD(48, IRDMA_MAX_MRS, 5),
-        WORD(64, 0, 1),     /* block sizes, which the driver divides by */
-        WORD(80, 0, 1),
-        WORD(104, IRDMA_MAX_AHS, 6),
-        WORD(112, IRDMA_MAX_PBLES, 0),
-        WORD(120, IRDMA_MAX_CEQS, 5 << 18), /* 64 outstanding reads */
-        WORD(136, 0, 1),
-        WORD(176, 0, 16),   /* local memory, in 2 MiB pages */
-        WORD(192, 0, 0),    /* no scratch buffers */
+        [0 / 8] = HALVES(0, IRDMA_MAX_SDS),
+        [8 / 8] = HALVES(IRDMA_MAX_QPS, 9),
+        [16 / 8] = HALVES(IRDMA_MAX_CQS, 6),
+        [24 / 8] = HALVES(IRDMA_MAX_SRQS, 5),
+        [40 / 8] = HALVES(IRDMA_MAX_ARPS, 4),
+        [48 / 8] = HALVES(IRDMA_MAX_MRS, 5),
+        [64 / 8] = HALVES(0, 1), /* block sizes, which the driver divides by */
+        [80 / 8] = HALVES(0, 1),
+        [104 / 8] = HALVES(IRDMA_MAX_AHS, 6),
+        [112 / 8] = HALVES(IRDMA_MAX_PBLES, 0),
+        [120 / 8] = HALVES(IRDMA_MAX_CEQS, 5 << 18), /* 64 outstanding reads */
+        [136 / 8] = HALVES(0, 1),
+        [176 / 8] = HALVES(0, 16), /* local memory, in 2 MiB pages */
+        [192 / 8] = HALVES(0, 0), /* no scratch buffers */
     };
 
     return irdma_reply(s, command, limits, ARRAY_SIZE(limits));

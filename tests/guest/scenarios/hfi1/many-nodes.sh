@@ -22,6 +22,10 @@ ping_all() {
     done
 }
 
+node_4_is_absent() {
+    ! ping -q -c 1 -W 1 node4-rdma >/dev/null && counter_reaches drop-peer-absent 1
+}
+
 if ((HFI_SIM_BOOT == 1)); then
     part "every pair"
     for nodes in "1 2" "3 4" "1 3" "2 4" "1 4" "2 3"; do
@@ -37,8 +41,7 @@ if ((HFI_SIM_BOOT == 1)); then
         await ssh node2 test -e /tmp/flowing
         hfi-sim-ctl kill 4
         refute ping -q -c 1 -W 1 node4-rdma >/dev/null
-        await eval 'ping -q -c 1 -W 1 -I $HFI_SIM_NETDEV node4-rdma >/dev/null;
-            counter_reaches drop-peer-absent 1'
+        await node_4_is_absent
         hfi-sim-ctl start 4
         AWAIT_SECONDS=180 await ping -q -c 1 -W 1 node4-rdma >/dev/null
         ssh node1 touch /tmp/restarted
@@ -49,7 +52,7 @@ if ((HFI_SIM_BOOT == 1)); then
             # Node 1 decides for both, before it listens again.
             if is_node 1; then
                 [[ -e /tmp/restarted ]] && verdict=stop || verdict=again
-                echo $verdict >/tmp/verdict$runs
+                echo "$verdict" >/tmp/verdict$runs
             else
                 await ssh node1 test -s /tmp/verdict$runs
                 verdict=$(ssh node1 cat /tmp/verdict$runs)

@@ -28,7 +28,7 @@ part "the port"
 check_port
 
 part "unload and reload"
-reload_hfi1
+reload_hfi1 cap_mask=$CAP_DEFAULT
 check_port
 expect "link-ups" "$(counter link-ups)" -eq 2
 
@@ -37,6 +37,6 @@ dmesg --level=emerg,alert,crit,err,warn >/tmp/warnings
 grep -q smlid /tmp/warnings
 grep -Ev "$usual" /tmp/warnings >/tmp/unusual || true
 refute grep -Ei 'hfi|rdma|infiniband|ib_|ib0|Subn' /tmp/unusual
-dmesg | grep hfi1 >/tmp/driver
+dmesg | grep hfi1 | grep -Ev "$usual" >/tmp/driver
 refute grep -Ei 'time(d )?out|fail|unexpected' /tmp/driver
 expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -50,7 +50,7 @@ fi
 hfi-sim-ctl fault clear
 
 # The status of each of QP1's sends, as the kernel's MAD layer sees it.
-echo 'p:mad_sent ib_mad_send_done status=+8($arg2):u32' >>"$TRACING/kprobe_events"
+echo "p:mad_sent ib_mad_send_done status=+8(\$arg2):u32" >>"$TRACING/kprobe_events"
 mad_statuses() {
     trace kprobes:mad_sent
     on 2 hfi-sim-ctl fault "cqe-error,qp=1,opcode=0x03,nth=1,code=$1"

@@ -8,10 +8,11 @@ source /run/hfi-sim/lib/scenario.sh
 await ping_peer
 check_bytes -n 10
 check_bytes -n 10 -m 256 -l 3000
-for program in ib_{send,write,read}_bw; do
-    perftest 1 "$program" -n 50
-done
-perftest 1 ib_atomic_bw -n 100
+perftest 1 ib_send_bw -n 50
+perftest 1 ib_write_bw -n 50
+# Unasked, perftest has as many reads outstanding as the server's device allows.
+perftest 1 ib_read_bw -n 50 -o 16
+perftest 1 ib_atomic_bw -n 100 -o 16
 pingpongs ud
 check_rdma_cm
 
