@@ -50,7 +50,7 @@ typedef struct Batch {
 static Endpoint end = ENDPOINT_DEFAULTS;
 static enum ibv_qp_type transport = IBV_QPT_RC;
 static size_t longest = 70000;
-static bool large, provoke;
+static bool large, mixed, any_last_send;
 /* Memory has two halves: for our own operations, and then for the peer's. */
 static size_t half;
 static uint8_t *expected, *payload;
@@ -124,7 +124,7 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
                                             IBV_WR_RDMA_READ;
 
     if (large) {
-        return (provoke ? next_random(random) : (uint64_t)round) % 2 ?
+        return (mixed ? next_random(random) : (uint64_t)round) % 2 ?
                IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
     return next_random(random) % (last + 1);
@@ -150,9 +150,9 @@ static void plan_batch(Batch *batch, uint64_t *random, int round)
             op->length = alignment = sizeof(uint64_t);
             pieces = 1;
         } else if (is_send(op)) {
-            op->length %= large && !provoke ? SMALLEST_MTU : SIZE_MAX;
+            op->length %= large && !any_last_send ? SMALLEST_MTU : SIZE_MAX;
             spare = 1 + next_random(random) % LONGEST_GAP;
-            spare = last && transport == IBV_QPT_UC && !provoke ? 0 : spare;
+            spare *= !last || transport != IBV_QPT_UC || any_last_send;
         } else if (large) {
             op->length = LARGE_MESSAGE + next_random(random) %
                          ((longest - LARGE_MESSAGE) / PAGE + 1) * PAGE;
@@ -376,9 +376,10 @@ static int usage(void)
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
           "  -U          use UC, and so only sends and writes\n"
-          "  -X          also do what hfi1's driver gets wrong: with -L mix\n"
-          "              reads, writes and long sends, and with -U end on a\n"
-          "              send that does not fill its receive\n", stderr);
+          "These do what hfi1's driver gets wrong:\n"
+          "  -X          with -L, mix reads and writes in a round\n"
+          "  -S          let a round's last send be long with -L, and short\n"
+          "              of its receive with -U\n", stderr);
     return 2;
 }
 
@@ -389,7 +390,7 @@ int main(int argc, char **argv)
     struct ibv_qp *qp;
     struct ibv_wc wc;
 
-    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "s:n:l:LUX")) != -1) {
+    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "s:n:l:LUXS")) != -1) {
         if (option == 's') {
             random = parse_number(optarg, 0, UINT32_MAX);
         } else if (option == 'n') {
@@ -399,7 +400,9 @@ int main(int argc, char **argv)
         } else if (option == 'L') {
             large = true;
         } else if (option == 'X') {
-            provoke = true;
+            mixed = true;
+        } else if (option == 'S') {
+            any_last_send = true;
         } else if (option == 'U') {
             transport = IBV_QPT_UC;
         } else if (!endpoint_option(&end, option, optarg)) {

@@ -3,5 +3,5 @@
 # long: --guest stable
 # long: --guest latest
 # says: WARNING: .*percpu_ref_switch_to_atomic_rcu
-hfi-sim-pair verbs-check -U -X -n 1
+hfi-sim-pair verbs-check -U -S -n 1
 sleep 2
