@@ -61,6 +61,7 @@ system_ss.add(when: 'CONFIG_ROCE_SIM', if_true: [
 
 system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
   'irdma/addresses.c',
+  'irdma/control.c',
   'irdma/cq.c',
   'irdma/cqe.c',
   'irdma/cqp.c',
@@ -74,7 +75,21 @@ system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
   'irdma/wqe.c',
 ))
 
+system_ss.add(when: 'CONFIG_IRDMA_GEN2_SIM', if_true: files(
+  'irdma/gen2/admin.c',
+  'irdma/gen2/firmware.c',
+  'irdma/gen2/link.c',
+  'irdma/gen2/offload.c',
+  'irdma/gen2/pci.c',
+  'irdma/gen2/rdma.c',
+  'irdma/gen2/rx.c',
+  'irdma/gen2/scheduler.c',
+  'irdma/gen2/switch.c',
+  'irdma/gen2/tx.c',
+))
+
 system_ss.add(when: 'CONFIG_IRDMA_GEN3_SIM', if_true: files(
+  'irdma/gen3/flush.c',
   'irdma/gen3/lan.c',
   'irdma/gen3/mailbox.c',
   'irdma/gen3/pci.c',

@@ -9,7 +9,7 @@ from pathlib import Path
 from . import CHECKOUT, cache, debian, host, steps
 
 TOOL_PACKAGES = ("meson", "python3-pycotap", "seabios", "qemu-system-data")
-SYSROOT_PACKAGES = ("base-files", "libc6-dev", "libibverbs-dev", "libpci-dev")
+SYSROOT_PACKAGES = ("base-files", "libc6-dev", "libpci-dev", "librdmacm-dev")
 BIOS_FILES = (
     "seabios/bios-256k.bin",
     "qemu/kvmvapic.bin",

@@ -15,6 +15,11 @@ from .steps import Command, Step
 
 SUITE = "trixie"
 BACKPORTS = f"{SUITE}-backports"
+SOURCES = (
+    f"deb MIRROR {SUITE} main non-free-firmware",
+    f"deb-src MIRROR {SUITE} main",
+    f"deb MIRROR {BACKPORTS} main",
+)
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOST_SUITES = ("bookworm", "trixie", "forky", "oldstable", "stable", "testing", "sid")
 LISTS_FRESH_SECONDS = 3600
@@ -75,7 +80,7 @@ class Archive:
         ]
 
     def update(self) -> None:
-        stamp = self.state / "updated"
+        stamp = self.state / f"updated-{cache.key(*SOURCES)}"
         if stamp.exists() and time.time() - stamp.stat().st_mtime < LISTS_FRESH_SECONDS:
             return
         for folder in ("lists/partial", "empty"):
@@ -84,9 +89,7 @@ class Archive:
         (self.state / "apt.conf").write_text(APT_CONF)
         source = f"[signed-by={KEYRING}] {_mirror(self.step)}"
         (self.state / "sources.list").write_text(
-            f"deb {source} {SUITE} main\n"
-            f"deb-src {source} {SUITE} main\n"
-            f"deb {source} {BACKPORTS} main\n"
+            "".join(line.replace("MIRROR", source) + "\n" for line in SOURCES)
         )
         self._empty_downloads()
         self.step.run(["apt-get", *self.options, "update"])

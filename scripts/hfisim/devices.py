@@ -18,6 +18,7 @@ DEVICES = {
     device.name: device
     for device in (
         Device("hfi1", "hfi-sim", "Omni-Path", "stable"),
+        Device("irdma-gen2", "irdma-gen2-sim", "Ethernet", "stable"),
         Device(
             "irdma-gen3",
             "irdma-gen3-sim",

@@ -13,7 +13,7 @@ BOOT_MODULES = ("virtio_pci", "virtio_blk", "ext4", "overlay", "9pnet_virtio", "
 # An emulated CPU is slow at xz, so the modules that every run loads are unpacked.
 HOT_MODULES = (
     *("virtio_console", "virtio_net", "ib_ipoib", "ib_umad", "rdma_ucm"),
-    *("hfi1", "idpf", "irdma", "rdma_rxe"),
+    *("hfi1", "ice", "idpf", "irdma", "rdma_rxe"),
 )
 KERNEL_PARTS = ("linux-image-", "linux-base-", "linux-binary-", "linux-modules-")
 

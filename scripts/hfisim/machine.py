@@ -138,6 +138,7 @@ class Machine:
             "HFI_SIM_NODES": len(options.nodes),
             "HFI_SIM_ADAPTERS": options.adapters,
             "HFI_SIM_DEVICE": self.node.device.name,
+            "HFI_SIM_DEVICES": ",".join(node.device.name for node in options.nodes),
             "HFI_SIM_GUEST": self.node.guest,
             "HFI_SIM_BOOT": boot,
             "HFI_SIM_ROCE_MTU": ROCE_MTU,

@@ -17,6 +17,8 @@ PACKAGES = (
     "busybox-static",
     "dropbear-bin",
     "ethtool",
+    # For ice.pkg, without which ice has no RDMA.
+    "firmware-intel-misc",
     "ibverbs-providers",
     "ibverbs-utils",
     "iproute2",

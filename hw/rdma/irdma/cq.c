@@ -105,25 +105,27 @@ static uint64_t read_shadow(Irdma *s, IrdmaCq *cq)
     return arm;
 }
 
-static bool looks_full(const IrdmaCq *cq)
+static bool looks_full(const IrdmaCq *cq, unsigned slots)
 {
+    uint32_t size = cq->ring.size;
+
     return cq->checks_overflow &&
-           (cq->ring.head + 1) % cq->ring.size == cq->consumed;
+           (cq->consumed + size - cq->ring.head - 1) % size < slots;
 }
 
-static bool has_room(Irdma *s, IrdmaCq *cq)
+static bool has_room(Irdma *s, IrdmaCq *cq, unsigned slots)
 {
-    if (looks_full(cq)) {
+    if (looks_full(cq, slots)) {
         read_shadow(s, cq);
     }
-    return !looks_full(cq);
+    return !looks_full(cq, slots);
 }
 
 bool irdma_cq_has_room(Irdma *s, uint32_t id)
 {
     IrdmaCq *cq = irdma_find_cq(s, id);
 
-    return cq && !cq->overflowed && has_room(s, cq);
+    return cq && !cq->overflowed && has_room(s, cq, 1);
 }
 
 /* One event at a time for each CQ, so that a CEQ cannot overflow. */
@@ -158,17 +160,30 @@ void irdma_fail_cq(Irdma *s, IrdmaCq *cq)
     });
 }
 
+/* In a ring of short entries, the second half takes a slot of its own. */
+static unsigned slots_for(const IrdmaCq *cq, const uint64_t *cqe)
+{
+    return 1 + (cq->entry_size < CQE_WORDS * 8 &&
+                ARRAY_FIELD_EX64(cqe, CQE, EXTCQE));
+}
+
 static bool write_entry(Irdma *s, IrdmaCq *cq, uint64_t *cqe)
 {
+    unsigned words = cq->entry_size / 8;
+
+    if (slots_for(cq, cqe) > 1) {
+        return irdma_ring_push(s, &cq->ring, cqe, words, R_CQE) &&
+               irdma_ring_push(s, &cq->ring, cqe + words, words, R_CQE);
+    }
     /* The second half has a valid bit of its own. */
     cqe[R_CQE_EXT] |= cq->ring.odd_lap ? 0 : IRDMA_VALID;
-    return irdma_ring_push(s, &cq->ring, cqe, cq->entry_size / 8, R_CQE);
+    return irdma_ring_push(s, &cq->ring, cqe, words, R_CQE);
 }
 
 void irdma_post_cqe(Irdma *s, uint32_t id, uint64_t *cqe)
 {
     IrdmaCq *cq = irdma_find_cq(s, id);
-    bool room = cq && !cq->overflowed && has_room(s, cq);
+    bool room = cq && !cq->overflowed && has_room(s, cq, slots_for(cq, cqe));
 
     if (room && write_entry(s, cq, cqe)) {
         if (cq->armed || (cq->armed_solicited &&

@@ -104,12 +104,12 @@ static void describe_datagram(uint64_t *cqe, const RocePacket *packet)
 void irdma_received(void *opaque, RoceQp *qp, const RoceReceive *receive,
                     const RoceArrival *arrival)
 {
+    Irdma *s = opaque;
     const RoceHeader *header = &arrival->packet->header;
     unsigned traits = roce_opcode_traits[header->opcode];
     uint64_t cqe[CQE_WORDS] = { [R_CQE_LENGTH] = arrival->length };
 
-    ARRAY_FIELD_DP64(cqe, CQE, OP, traits & ROCE_IS_WRITE ? WQE_OP_WRITE :
-                                                            WQE_OP_RECEIVE);
+    ARRAY_FIELD_DP64(cqe, CQE, OP, s->class->receive_opcode(header->opcode));
     ARRAY_FIELD_DP64(cqe, CQE, SOEVENT, header->solicited);
     if (qp->is_datagram) {
         describe_datagram(cqe, arrival->packet);
@@ -123,6 +123,6 @@ void irdma_received(void *opaque, RoceQp *qp, const RoceReceive *receive,
         cqe[R_CQE_EXT] |= R_CQE_EXT_IMMVALID_MASK;
     }
     ARRAY_FIELD_DP64(cqe, CQE, EXTCQE, cqe[R_CQE_EXT] != 0);
-    post_receive(opaque, irdma_qp_of(qp), receive->cookie, cqe,
+    post_receive(s, irdma_qp_of(qp), receive->cookie, cqe,
                  arrival->too_short ? CQE_LOC_LEN_ERR : 0);
 }

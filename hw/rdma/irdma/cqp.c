@@ -75,7 +75,10 @@ static const struct {
     COMMAND(CREATE_MCAST_GRP, irdma_set_group),
     COMMAND(MODIFY_MCAST_GRP, irdma_set_group),
     COMMAND(DESTROY_MCAST_GRP, irdma_destroy_group),
+    COMMAND(SUSPEND_QP, NULL),
+    COMMAND(RESUME_QP, NULL),
     COMMAND(SHMC_PAGES_ALLOCATED, succeed),
+    COMMAND(WORK_SCHED_NODE, NULL),
     COMMAND(GATHER_STATS, gather_statistics),
 };
 
@@ -311,6 +314,10 @@ static const char *create_cqp(Irdma *s, uint64_t address)
     if (!irdma_read_words_at(s, address, context, ARRAY_SIZE(context))) {
         return "its context is not in RAM";
     }
+    if (ARRAY_FIELD_EX64(context, CQPHC, PROTOCOL_USED) ==
+        PROTOCOL_IWARP_ONLY) {
+        return "iWARP is not modelled; set devlink's enable_roce instead";
+    }
     size = 2 << ARRAY_FIELD_EX64(context, CQPHC, SQSIZE);
     if (size > MAX_RING_SIZE) {
         return "its ring is too large";
@@ -338,11 +345,6 @@ static void set_context(Irdma *s, uint64_t address)
         registers[IRDMA_CCQPSTATUS] |= R_CCQPSTATUS_ERROR_MASK;
         registers[IRDMA_CQPERRCODES] = CQP_BAD_ARGUMENT;
     }
-}
-
-uint32_t irdma_read_register(Irdma *s, IrdmaRegister reg)
-{
-    return s->rdma.registers[reg];
 }
 
 void irdma_write_register(Irdma *s, IrdmaRegister reg, uint32_t value)

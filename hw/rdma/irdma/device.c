@@ -1,5 +1,5 @@
 /*
- * What every irdma device shares: its faults, counters and life cycle
+ * What every irdma device shares: its BAR, faults, counters and life cycle
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -82,7 +82,7 @@ static const WireDeviceFault faults[IRDMA_FAULT_COUNT + 1] = {
 static void inject_fault(void *opaque, int fault, const int64_t *args)
 {
     if (fault == IRDMA_FAULT_RESET) {
-        irdma_reset(opaque);
+        IRDMA(opaque)->class->reset_unasked(opaque);
     } else {
         raise_chosen_event(opaque, args[0], args[1]);
     }
@@ -133,6 +133,61 @@ static void irdma_counters(RdmaSim *dev, WireCounterFunc *func, void *opaque)
     for (int i = 0; i < IRDMA_COUNTER_COUNT; i++) {
         func(opaque, counter_names[i], s->counters[i]);
     }
+}
+
+static int register_at(Irdma *s, hwaddr offset)
+{
+    for (int reg = IRDMA_REGISTER_COUNT - 1; reg >= 0; reg--) {
+        if (s->class->registers[reg] == offset) {
+            return reg;
+        }
+    }
+    return -1;
+}
+
+static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
+{
+    Irdma *s = opaque;
+    int reg = register_at(s, offset);
+    uint32_t value;
+
+    rdma_sim_enter(irdma_dev(s));
+    value = reg < 0 ? s->class->read(s, offset) : s->rdma.registers[reg];
+    rdma_sim_leave(irdma_dev(s));
+    return value;
+}
+
+static void bar_write(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
+{
+    Irdma *s = opaque;
+    int reg = register_at(s, offset);
+
+    rdma_sim_enter(irdma_dev(s));
+    if (reg < 0) {
+        s->class->write(s, offset, value);
+    } else {
+        irdma_write_register(s, reg, value);
+    }
+    rdma_sim_leave(irdma_dev(s));
+}
+
+static const MemoryRegionOps bar_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 4, .max_access_size = 8 },
+    .impl = { .min_access_size = 4, .max_access_size = 4 },
+};
+
+void irdma_realize(Irdma *s, uint64_t bar_size, unsigned vectors,
+                   unsigned msix_bar, Error **errp)
+{
+    memory_region_init_io(&s->bar, OBJECT(s), &bar_ops, s, "irdma", bar_size);
+    pci_register_bar(PCI_DEVICE(s), 0, PCI_BASE_ADDRESS_SPACE_MEMORY |
+                     PCI_BASE_ADDRESS_MEM_TYPE_64 |
+                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
+    roce_adapter_realize(&s->adapter, vectors, msix_bar, errp);
 }
 
 static void irdma_reset_hold(Object *obj, ResetType type)

@@ -42,7 +42,7 @@ void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value)
     fire_if_ready(s, vector);
 }
 
-static void raise_cause(Irdma *s, const IrdmaCause *cause)
+void irdma_raise_cause(Irdma *s, const IrdmaCause *cause)
 {
     if (cause->mapped) {
         irdma_raise(s, cause->vector);
@@ -119,7 +119,7 @@ void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq)
         return;
     }
     s->counters[IRDMA_COMPLETION_EVENTS]++;
-    raise_cause(s, &s->ceq_causes[cq->ceq]);
+    irdma_raise_cause(s, &s->ceq_causes[cq->ceq]);
 }
 
 /* Events wait here for room, as an overflow would reset the function. */
@@ -137,7 +137,7 @@ static void write_events(Irdma *s)
             continue;
         }
         s->counters[IRDMA_ASYNC_EVENTS]++;
-        raise_cause(s, &s->aeq_cause);
+        irdma_raise_cause(s, &s->aeq_cause);
     }
 }
 

@@ -83,6 +83,7 @@ typedef struct IrdmaWorkQueue {
 
 typedef struct IrdmaFlush {
     bool wanted;
+    uint64_t asked;     /* how many times */
     bool has_error;
     uint32_t error_index;
     uint32_t status;
@@ -95,9 +96,12 @@ typedef struct IrdmaQp {
     uint32_t receive_cq;
     bool uses_srq;
     uint32_t srq;
+    uint64_t shadow;
+    uint32_t published;         /* the SQ position in the shadow area */
     IrdmaWorkQueue sq;
     IrdmaWorkQueue rq;
     uint16_t receive_event;     /* what a claimed SRQ entry is flushed with */
+    bool suspended;
     IrdmaFlush flush_sq;
     IrdmaFlush flush_rq;
     QLIST_ENTRY(IrdmaQp) flushing;
@@ -138,7 +142,7 @@ typedef struct IrdmaEvent {
     const void *owner;      /* it is withdrawn if this is destroyed first */
 } IrdmaEvent;
 
-/* The vector that an event queue raises. */
+/* The vector that a queue raises. */
 typedef struct IrdmaCause {
     bool mapped;
     uint8_t vector;
@@ -179,6 +183,7 @@ struct Irdma {
     bool deferred_cqp;
 
     const IrdmaClass *class;
+    MemoryRegion bar;
     IrdmaEngine rdma;
     GHashTable *address_handles;
     GHashTable *groups;
@@ -209,15 +214,26 @@ typedef struct IrdmaStatistic {
 struct IrdmaClass {
     RoceAdapterClass parent_class;
 
+    const hwaddr *registers;
+    bool has_atomics;
+    /* The driver reads the SQ's position, to see if it need ring. */
+    bool publishes_sq;
     /* Commands in place of the shared ones, or beside them. */
     IrdmaHandler *const *commands;
     const IrdmaStatistic *statistics;   /* ends with offset 0 */
     /* Take what the generations keep in different places of a context. */
     void (*load_context)(Irdma *s, IrdmaQp *qp, const uint64_t *context);
     void (*encode_event)(const IrdmaEvent *event, uint64_t *entry);
-    /* The parent function's queues. */
+    unsigned (*receive_opcode)(unsigned bth_opcode);
+    /* Flush the queues that want it, as far as their CQs have room. */
+    void (*flush)(Irdma *s, IrdmaQp *qp);
+
+    /* The parent function: its registers, its queues and its resets. */
+    uint32_t (*read)(Irdma *s, hwaddr offset);
+    void (*write)(Irdma *s, hwaddr offset, uint32_t value);
     void (*work)(Irdma *s);
     void (*reset)(Irdma *s);
+    void (*reset_unasked)(Irdma *s);
 };
 
 #define irdma_dev(s) (&(s)->adapter.dev)
@@ -230,10 +246,11 @@ static inline IrdmaQp *irdma_qp_of(RoceQp *qp)
 }
 
 /* device.c */
+void irdma_realize(Irdma *s, uint64_t bar_size, unsigned vectors,
+                   unsigned msix_bar, Error **errp);
 void irdma_reset(Irdma *s);
 
 /* cqp.c */
-uint32_t irdma_read_register(Irdma *s, IrdmaRegister reg);
 void irdma_write_register(Irdma *s, IrdmaRegister reg, uint32_t value);
 int64_t irdma_cqp_work(Irdma *s);
 void irdma_destroy_cqp(Irdma *s);
@@ -246,6 +263,7 @@ uint32_t irdma_reply(Irdma *s, const IrdmaCommand *command,
 
 /* memory.c */
 IrdmaHandler irdma_update_sds;
+uint32_t irdma_commit_fpm(Irdma *s, IrdmaCommand *command, size_t count);
 bool irdma_find_page(void *opaque, const RocePages *pages, uint64_t index,
                      uint64_t *address);
 RocePages irdma_queue_pages(bool mapped, uint64_t address, uint64_t first_pble);
@@ -280,6 +298,7 @@ unsigned irdma_find_group(void *opaque, const RocePath *path, uint32_t *qps);
 IrdmaHandler irdma_create_ceq, irdma_destroy_ceq;
 IrdmaHandler irdma_create_aeq, irdma_destroy_aeq;
 void irdma_raise(Irdma *s, unsigned vector);
+void irdma_raise_cause(Irdma *s, const IrdmaCause *cause);
 void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value);
 void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq);
 void irdma_post_event(Irdma *s, const IrdmaEvent *event);

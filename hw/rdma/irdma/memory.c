@@ -12,6 +12,8 @@
 #define ENTRIES_PER_PAGE    512
 #define SDS_BUFFER_MASK     (~MAKE_64BIT_MASK(0, 6))
 #define MAX_MORE_SDS        15
+#define COMMIT_PBLE         14
+#define COMMIT_BASE_UNIT    512
 
 static bool read_word(Irdma *s, uint64_t address, uint64_t *word)
 {
@@ -144,4 +146,21 @@ uint32_t irdma_update_sds(Irdma *s, IrdmaCommand *command)
         s->rdma.sds[index] = pairs[i][1];
     }
     return CQP_OK;
+}
+
+/* Only PBLEs are kept in guest memory, and the driver wants them last. */
+uint32_t irdma_commit_fpm(Irdma *s, IrdmaCommand *command, size_t count)
+{
+    g_autofree uint64_t *words = g_new(uint64_t, count);
+
+    if (!irdma_read_words_at(s, command->q[R_CQP_BUFFER], words, count)) {
+        return irdma_refuse(s, command, CQP_BAD_ARGUMENT,
+                            "its buffer is not in RAM");
+    }
+    s->rdma.pble_base = BIT(IRDMA_SD_SHIFT);
+    for (int i = 0; i < count; i++) {
+        words[i] = FPM_WORD((uint32_t)words[i], i != COMMIT_PBLE ? 0 :
+                            s->rdma.pble_base / COMMIT_BASE_UNIT);
+    }
+    return irdma_reply(s, command, words, count);
 }

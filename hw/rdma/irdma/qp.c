@@ -117,6 +117,7 @@ uint32_t irdma_create_qp(Irdma *s, IrdmaCommand *command)
     }
     qp = g_new0(IrdmaQp, 1);
     qp->cookie = context[R_QPC_COOKIE];
+    qp->shadow = command->q[R_CQP_SHADOW];
     qp->send_cq = ARRAY_FIELD_EX64(context, QPC_CQS, TXCQNUM);
     qp->receive_cq = ARRAY_FIELD_EX64(context, QPC_CQS, RXCQNUM);
     qp->uses_srq = ARRAY_FIELD_EX64(context, QPC_FLAGS, USE_SRQ);

@@ -226,7 +226,7 @@ static RoceError read_send(Irdma *s, const RoceQp *qp, const uint64_t *wqe,
     case ROCE_VERB_COMPARE_SWAP:
     case ROCE_VERB_FETCH_ADD:
         read_atomic(wqe, send);
-        return ROCE_OK;
+        return s->class->has_atomics ? ROCE_OK : ROCE_ERROR_OPCODE;
     case ROCE_VERB_BIND:
         read_bind(s, wqe, send);
         return ROCE_OK;
@@ -242,12 +242,35 @@ static RoceError read_send(Irdma *s, const RoceQp *qp, const uint64_t *wqe,
     }
 }
 
+/*
+ * The driver rings only if it sees that the device has caught up. So look
+ * again after saying so, for an entry that came with no doorbell.
+ */
+static IrdmaPeek peek_send(Irdma *s, IrdmaQp *qp, uint64_t *header)
+{
+    IrdmaWorkQueue *sq = &qp->sq;
+    IrdmaPeek found = irdma_peek(s, sq, sq->fetched, header);
+
+    if (found != IRDMA_PEEK_EMPTY || !s->class->publishes_sq ||
+        qp->published == sq->fetched) {
+        return found;
+    }
+    qp->published = sq->fetched;
+    if (!rdma_sim_dma_write64(irdma_dev(s), qp->shadow,
+                              sq->fetched % sq->size)) {
+        return IRDMA_PEEK_UNREADABLE;
+    }
+    /* Pairs with the mb() in irdma_uk_qp_post_wr(). */
+    smp_mb();
+    return irdma_peek(s, sq, sq->fetched, header);
+}
+
 bool irdma_fetch_send(void *opaque, RoceQp *roce, RoceSend *send)
 {
     Irdma *s = opaque;
     IrdmaWorkQueue *sq = &irdma_qp_of(roce)->sq;
     uint64_t wqe[WQE_WORDS], header;
-    IrdmaPeek found = irdma_peek(s, sq, sq->fetched, &header);
+    IrdmaPeek found = peek_send(s, irdma_qp_of(roce), &header);
     unsigned quanta;
 
     if (found != IRDMA_PEEK_VALID) {

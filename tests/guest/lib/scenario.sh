@@ -28,6 +28,10 @@ is_node() {
     [[ $HFI_SIM_NODE == "$1" ]]
 }
 
+is_e810() {
+    [[ $HFI_SIM_DEVICE == irdma-gen2 ]]
+}
+
 # on NODE COMMAND...
 on() {
     if is_node "$1"; then
@@ -79,6 +83,19 @@ port_is() {
     [[ $(<"/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/state") == *": $1" ]]
 }
 
+# A device that has been reset is registered anew.
+device_index() {
+    rdma dev show | cut -d: -f1
+}
+
+await_new_device() {
+    await eval "[[ \$(device_index) -gt $1 ]]"
+}
+
+is_listening() {
+    rdma resource show cm_id | grep LISTEN >/dev/null
+}
+
 # Not from zero: a peer's IPoIB may have spoken before our port was up.
 remember_losses() {
     hfi-sim-ctl counters | grep -E '^(drop-|guest-errors)' >/tmp/losses
@@ -114,6 +131,13 @@ perftest() {
 check_bytes() {
     pair verbs-check -s "$HFI_SIM_SEED" "$@"
     on 2 cat /tmp/output
+}
+
+# One of verbs-case's cases, after its control run.
+case_with_control() {
+    part "$1"
+    pair verbs-case -c "$1"
+    pair verbs-case "$1"
 }
 
 # reload_hfi1 [PARAMETER...]

@@ -39,7 +39,7 @@ check_rdma_cm() {
     part "rping"
     if is_node 1; then
         rping -s -V -C 100 -S 4000 2>/dev/null &
-        await eval 'rdma resource show cm_id | grep -q LISTEN'
+        await is_listening
     fi
     hfi-sim-ctl barrier
     if is_node 1; then
@@ -70,7 +70,7 @@ sized() {
 }
 
 sweep_rc() {
-    local verb program options
+    local verb program
     for verb in send write read; do
         perftest 23 ib_${verb}_bw -a -n 5
         sized ib_${verb}_lat
@@ -80,6 +80,10 @@ sweep_rc() {
     for program in ib_{send,read}_{bw,lat}; do
         sized "$program" -e
     done
+}
+
+sweep_atomics() {
+    local options
     for options in "lat -e" "lat -A CMP_AND_SWAP" bw "bw -e" "bw -b" "bw -q 16"; do
         # shellcheck disable=SC2086
         perftest 1 ib_atomic_$options -n 100

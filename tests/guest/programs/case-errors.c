@@ -6,11 +6,13 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include "verbs-case.h"
 
 #define LENGTH          64
 #define FIRST_RECEIVE   100
 #define RECEIVES        3
+#define E810            0x1592
 #define NO_EVENT        ((enum ibv_event_type)-1)
 
 /* The client posts these five at once, and one more after the error. */
@@ -39,7 +41,8 @@ typedef struct Row {
         NO_ATOMICS = 4,
         NEEDS_ATOMICS = 8,
         NEEDS_WINDOWS = 16,
-        SHARED = 32,
+        NEEDS_TYPE_2 = 32,
+        SHARED = 64,
     } flags;
 } Row;
 
@@ -71,11 +74,18 @@ static void long_datagram(Trial *t)
     t->sge.length = 4097;
 }
 
+static bool has_type_2_windows(const Endpoint *end)
+{
+    return end->device.device_cap_flags &
+           (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+}
+
 static void bind(Trial *t, int region_access, size_t length)
 {
     struct ibv_mr *mr = ibv_reg_mr(t->end->pd, t->end->memory, 2 * LENGTH,
                                    region_access);
-    struct ibv_mw *mw = ibv_alloc_mw(t->end->pd, IBV_MW_TYPE_2);
+    struct ibv_mw *mw = ibv_alloc_mw(t->end->pd, has_type_2_windows(t->end) ?
+                                     IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
 
     REQUIRE(mr && mw);
     t->request.opcode = IBV_WR_BIND_MW;
@@ -201,14 +211,10 @@ static const Row rows[] = {
     ROW(write_on_datagram, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
     ROW(foreign_handle, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
     ROW(long_datagram, IBV_WC_LOC_LEN_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
-    ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
-        NEEDS_WINDOWS),
-    ROW(bind_read_only, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
-        NEEDS_WINDOWS),
-    ROW(bind_too_much, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
-        NEEDS_WINDOWS),
-    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
-        NEEDS_WINDOWS),
+    ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_TYPE_2),
+    ROW(bind_read_only, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
+    ROW(bind_too_much, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
+    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
     ROW(bad_remote_key, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED, 0),
     ROW(beyond_remote_region, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED,
         0),
@@ -304,11 +310,24 @@ static void expect_failure(Trial *t, enum ibv_event_type type)
     REQUIRE_EQUAL(qp_state(t->qp), IBV_QPS_ERR);
 }
 
+/* Before Linux 6.18, irdma has no status for exhausted RNR retries. */
+static enum ibv_wc_status clients_status(const Endpoint *end, const Row *row)
+{
+    struct utsname system;
+
+    REQUIRE(!uname(&system));
+    return row->flags & NO_RECEIVES && end->device.vendor_part_id == E810 &&
+           strverscmp(system.release, "6.18") < 0 ? FLUSHED : row->status;
+}
+
 static void run_client(Trial *t, const Row *row, int receives)
 {
+    /* GEN2's software gives the status to the oldest request that it holds. */
+    int failed = t->end->device.vendor_part_id == E810 ? GOOD_UNSIGNALLED : BAD;
+
     post_requests(t, GOOD, LATER);
     /* No CQE can retire the unsignalled success in silence. */
-    expect_flush(t, GOOD, LATER, receives, BAD, row->status);
+    expect_flush(t, GOOD, LATER, receives, failed, clients_status(t->end, row));
     expect_failure(t, row->event);
     post_requests(t, LATE, LATE);
     post_receives(t, 1);
@@ -390,8 +409,9 @@ static bool is_possible(const Endpoint *end, const Row *row)
 {
     return (!(row->flags & NEEDS_ATOMICS) || end->atomics) &&
            (!(row->flags & SHARED) || end->device.max_srq) &&
-           (!(row->flags & NEEDS_WINDOWS) || end->device.device_cap_flags &
-            (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B));
+           (!(row->flags & NEEDS_WINDOWS) ||
+            end->device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) &&
+           (!(row->flags & NEEDS_TYPE_2) || has_type_2_windows(end));
 }
 
 void roce_errors(Endpoint *end, bool control)

@@ -10,14 +10,15 @@ if sysroot != ''
 endif
 
 guest_programs = {
-  'pci-check': [['pci-check.c'], '-lpci'],
-  'verbs-check': [['verbs-check.c', 'endpoint.c'], '-libverbs'],
+  'cm-flush': [['cm-flush.c'], ['-lrdmacm', '-libverbs']],
+  'pci-check': [['pci-check.c'], ['-lpci']],
+  'verbs-check': [['verbs-check.c', 'endpoint.c'], ['-libverbs']],
   'verbs-case': [['verbs-case.c', 'case-errors.c', 'case-link.c',
                   'case-queues.c', 'case-receive.c', 'case-uc.c',
-                  'case-windows.c', 'endpoint.c'], '-libverbs'],
+                  'case-windows.c', 'endpoint.c'], ['-libverbs']],
 }
 foreach name, program : guest_programs
   executable(name, program[0],
              c_args: compile_args,
-             link_args: link_args + [program[1]])
+             link_args: link_args + program[1])
 endforeach

@@ -3,6 +3,8 @@
 # run: --nodes 1 --guest stable
 # long: --nodes 1 --guest latest
 # run: --nodes 1 --device irdma-gen3
+# run: --nodes 1 --device irdma-gen2
+# long: --nodes 1 --device irdma-gen2 --guest latest
 # long: --nodes 1 --device rxe
 # long: --nodes 1 --device rxe --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh

@@ -8,7 +8,7 @@
 #define HW_RDMA_IRDMA_IDPF_H
 
 #include "qemu/units.h"
-#include "hw/rdma/irdma/irdma.h"
+#include "hw/rdma/irdma/control.h"
 
 #define TYPE_IRDMA_GEN3 "irdma-gen3-sim"
 OBJECT_DECLARE_SIMPLE_TYPE(Idpf, IRDMA_GEN3)
@@ -34,19 +34,8 @@ OBJECT_DECLARE_SIMPLE_TYPE(Idpf, IRDMA_GEN3)
 #define PFGEN_RSTAT         0x08407008
 #define PFGEN_CTRL          0x0840700c
 
-#define IDPF_MESSAGE_SIZE   4096
 #define IDPF_MAX_FRAME      9026
 #define IDPF_BUFFER_QUEUES  2
-
-/* In the order of their registers: the receive ring's, then the send ring's. */
-typedef enum IdpfMailboxRegister {
-    MAILBOX_BAL,
-    MAILBOX_BAH,
-    MAILBOX_LEN,
-    MAILBOX_HEAD,
-    MAILBOX_TAIL,
-    MAILBOX_REGISTERS,
-} IdpfMailboxRegister;
 
 typedef enum IdpfQueueType {
     IDPF_QUEUE_TX,
@@ -72,13 +61,13 @@ typedef struct IdpfMessage {
     uint32_t status;
     uint16_t cookie;
     size_t len;
-    uint8_t data[IDPF_MESSAGE_SIZE];
+    uint8_t data[CONTROL_BUFFER_SIZE];
 } IdpfMessage;
 
 /* What a function reset clears. */
 typedef struct IdpfFunction {
-    uint32_t arq[MAILBOX_REGISTERS];
-    uint32_t atq[MAILBOX_REGISTERS];
+    ControlQueue arq;
+    ControlQueue atq;
     bool has_reply;
     IdpfMessage reply;      /* it waits for a buffer, and holds up the ATQ */
     bool link_event_owed;
@@ -95,7 +84,6 @@ typedef struct IdpfFunction {
 
 struct Idpf {
     Irdma irdma;
-    MemoryRegion bar;
     IdpfFunction fn;
     uint8_t frame[IDPF_MAX_FRAME];
 };
@@ -104,7 +92,7 @@ struct Idpf {
 #define idpf_guest_error(s, ...) irdma_guest_error(&(s)->irdma, __VA_ARGS__)
 
 /* mailbox.c */
-void idpf_write_mailbox(Idpf *s, uint32_t *ring, IdpfMailboxRegister reg,
+void idpf_write_mailbox(Idpf *s, ControlQueue *ring, ControlRegister reg,
                         uint32_t value);
 void idpf_run_mailbox(Idpf *s);
 
@@ -117,8 +105,10 @@ void idpf_transmit(Idpf *s);
 void idpf_post_marker(Idpf *s);
 LanCounter idpf_receive(RoceAdapter *adapter, const uint8_t *frame, size_t len);
 
+/* flush.c */
+void idpf_flush(Irdma *s, IrdmaQp *qp);
+
 /* rdma.c */
-extern const hwaddr idpf_rdma_registers[IRDMA_REGISTER_COUNT];
 bool idpf_answer_rdma(Idpf *s, const IdpfMessage *request, IdpfMessage *reply);
 void idpf_describe_generation(IrdmaClass *class);
 

@@ -44,13 +44,6 @@ static void advance(IdpfQueue *queue)
     queue->odd_lap ^= !queue->head;
 }
 
-static void interrupt(Idpf *s, const IdpfQueue *queue)
-{
-    if (queue->cause.mapped) {
-        irdma_raise(&s->irdma, queue->cause.vector);
-    }
-}
-
 static void complete(Idpf *s, unsigned type, unsigned value)
 {
     IdpfQueue *queue = &s->fn.queues[IDPF_QUEUE_TX_COMPLETION];
@@ -131,7 +124,7 @@ void idpf_transmit(Idpf *s)
             complete(s, COMPLETION_RE, index);
         }
         complete(s, COMPLETION_RS, FIELD_EX64(desc[1], TXD, TAG));
-        interrupt(s, tx);
+        irdma_raise_cause(&s->irdma, &tx->cause);
     }
     rdma_sim_wake(idpf_dev(s));
 }
@@ -186,6 +179,6 @@ LanCounter idpf_receive(RoceAdapter *adapter, const uint8_t *frame, size_t len)
             return LAN_DROP_RX_DISABLED;
         }
     }
-    interrupt(s, rx);
+    irdma_raise_cause(&s->irdma, &rx->cause);
     return LAN_RX_BYTES;
 }

@@ -9,92 +9,26 @@
 #include "idpf.h"
 #include "hw/rdma/irdma/trace.h"
 
-FIELD(MAILBOX_LEN, COUNT, 0, 13)
-FIELD(MAILBOX_LEN, ENABLE, 31, 1)
-
-#define FLAG_DD         0x1
-#define FLAG_CMP        0x2
-#define FLAG_BUF        0x1000
 #define OPCODE_MASK     0x0fffffff
-
-typedef struct QEMU_PACKED Descriptor {
-    uint16_t flags;
-    uint16_t opcode;
-    uint16_t length;
-    uint16_t status;
-    uint32_t virtchnl_opcode;
-    uint32_t virtchnl_status;
-    uint32_t parameter;
-    uint16_t cookie;
-    uint16_t virtchnl_flags;
-    uint32_t address_high;
-    uint32_t address_low;
-} Descriptor;
-
-QEMU_BUILD_BUG_ON(sizeof(Descriptor) != 32);
-
-static uint64_t head_address(const uint32_t *ring)
-{
-    return deposit64(ring[MAILBOX_BAL], 32, 32, ring[MAILBOX_BAH]) +
-           ring[MAILBOX_HEAD] * sizeof(Descriptor);
-}
-
-static uint64_t buffer_address(const Descriptor *desc)
-{
-    return deposit64(le32_to_cpu(desc->address_low), 32, 32,
-                     le32_to_cpu(desc->address_high));
-}
-
-static bool fetch(Idpf *s, uint32_t *ring, Descriptor *desc)
-{
-    unsigned count = FIELD_EX32(ring[MAILBOX_LEN], MAILBOX_LEN, COUNT);
-
-    if (!FIELD_EX32(ring[MAILBOX_LEN], MAILBOX_LEN, ENABLE) ||
-        ring[MAILBOX_HEAD] == ring[MAILBOX_TAIL]) {
-        return false;
-    }
-    if (ring[MAILBOX_HEAD] >= count || ring[MAILBOX_TAIL] >= count ||
-        !rdma_sim_dma_read(idpf_dev(s), head_address(ring), desc,
-                           sizeof(*desc))) {
-        idpf_guest_error(s, "%s: head %u or tail %u is outside its %u entries, "
-                         "or it is not in RAM, so it stops",
-                         ring == s->fn.arq ? "PF_FW_ARQ" : "PF_FW_ATQ",
-                         ring[MAILBOX_HEAD], ring[MAILBOX_TAIL], count);
-        ring[MAILBOX_LEN] &= ~R_MAILBOX_LEN_ENABLE_MASK;
-        return false;
-    }
-    return true;
-}
-
-/* The flags go last. The ring has just been read, so it is in RAM. */
-static void retire(Idpf *s, uint32_t *ring, Descriptor *desc)
-{
-    uint16_t flags = desc->flags | cpu_to_le16(FLAG_DD | FLAG_CMP);
-
-    desc->status = 0;
-    rdma_sim_dma_write(idpf_dev(s), head_address(ring), desc, sizeof(*desc));
-    rdma_sim_dma_write(idpf_dev(s), head_address(ring), &flags, sizeof(flags));
-    ring[MAILBOX_HEAD] = (ring[MAILBOX_HEAD] + 1) %
-                         FIELD_EX32(ring[MAILBOX_LEN], MAILBOX_LEN, COUNT);
-}
+/* In a descriptor's parameters */
+#define COOKIE_OFFSET   4
 
 static bool take_request(Idpf *s)
 {
     IdpfMessage request = { }, *reply = &s->fn.reply;
-    Descriptor desc;
+    ControlDescriptor desc;
 
-    if (!fetch(s, s->fn.atq, &desc)) {
+    if (!control_fetch(&s->irdma, &s->fn.atq, "PF_FW_ATQ", &desc)) {
         return false;
     }
-    request.opcode = le32_to_cpu(desc.virtchnl_opcode) & OPCODE_MASK;
+    request.opcode = le32_to_cpu(desc.cookie[0]) & OPCODE_MASK;
     request.len = le16_to_cpu(desc.length);
     *reply = (IdpfMessage) {
         .opcode = request.opcode,
-        .cookie = le16_to_cpu(desc.cookie),
+        .cookie = lduw_le_p(desc.parameters + COOKIE_OFFSET),
     };
     if (request.len > sizeof(request.data) ||
-        (request.len && !rdma_sim_dma_read(idpf_dev(s), buffer_address(&desc),
-                                           request.data, request.len))) {
+        !control_read(&s->irdma, &desc, request.data, request.len)) {
         idpf_guest_error(s, "virtchnl message %u: its %zu bytes are too many, "
                          "or not in RAM", request.opcode, request.len);
         reply->status = EINVAL;
@@ -102,7 +36,7 @@ static bool take_request(Idpf *s)
         idpf_answer(s, &request, reply);
     }
     trace_irdma_idpf_message(request.opcode, request.len, reply->status);
-    retire(s, s->fn.atq, &desc);
+    control_retire(&s->irdma, &s->fn.atq, &desc, 0);
     return true;
 }
 
@@ -125,24 +59,22 @@ static bool deliver(Idpf *s, const IdpfMessage *message)
 {
     size_t len = message->len;
     uint32_t status = message->status;
-    Descriptor desc;
+    ControlDescriptor desc;
 
-    if (!fetch(s, s->fn.arq, &desc)) {
+    if (!control_fetch(&s->irdma, &s->fn.arq, "PF_FW_ARQ", &desc)) {
         return false;
     }
-    if (len && (len > le16_to_cpu(desc.length) ||
-                !rdma_sim_dma_write(idpf_dev(s), buffer_address(&desc),
-                                    message->data, len))) {
+    if (!control_write(&s->irdma, &desc, message->data, len)) {
         idpf_guest_error(s, "PF_FW_ARQ: entry %u has no buffer in RAM for %zu "
-                         "bytes", s->fn.arq[MAILBOX_HEAD], len);
+                         "bytes", s->fn.arq.registers[CONTROL_HEAD], len);
         len = 0;
         status = EIO;
     }
     desc.length = cpu_to_le16(len);
-    desc.virtchnl_opcode = cpu_to_le32(message->opcode);
-    desc.virtchnl_status = cpu_to_le32(status);
-    desc.cookie = cpu_to_le16(message->cookie);
-    retire(s, s->fn.arq, &desc);
+    desc.cookie[0] = cpu_to_le32(message->opcode);
+    desc.cookie[1] = cpu_to_le32(status);
+    stw_le_p(desc.parameters + COOKIE_OFFSET, message->cookie);
+    control_retire(&s->irdma, &s->fn.arq, &desc, 0);
     irdma_raise(&s->irdma, IDPF_MAILBOX_VECTOR);
     return true;
 }
@@ -159,11 +91,11 @@ void idpf_run_mailbox(Idpf *s)
 }
 
 /* The driver writes the tails before it enables the rings. */
-void idpf_write_mailbox(Idpf *s, uint32_t *ring, IdpfMailboxRegister reg,
+void idpf_write_mailbox(Idpf *s, ControlQueue *ring, ControlRegister reg,
                         uint32_t value)
 {
-    ring[reg] = value;
-    if (reg == MAILBOX_TAIL) {
+    ring->registers[reg] = value;
+    if (reg == CONTROL_TAIL) {
         idpf_run_mailbox(s);
     }
 }

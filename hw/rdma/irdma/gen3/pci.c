@@ -14,23 +14,13 @@
 #define ITR_REGISTERS       3
 
 /* Return the ring that the register belongs to, or NULL. */
-static uint32_t *mailbox_ring(Idpf *s, hwaddr offset, IdpfMailboxRegister *reg)
+static ControlQueue *mailbox_ring(Idpf *s, hwaddr offset, ControlRegister *reg)
 {
     hwaddr index = (offset - PF_FW_ARQ) / 4;
 
-    *reg = index % MAILBOX_REGISTERS;
-    return index < MAILBOX_REGISTERS ? s->fn.arq :
-           index < 2 * MAILBOX_REGISTERS ? s->fn.atq : NULL;
-}
-
-static int rdma_register(hwaddr offset)
-{
-    for (int reg = IRDMA_REGISTER_COUNT - 1; reg >= 0; reg--) {
-        if (idpf_rdma_registers[reg] == offset) {
-            return reg;
-        }
-    }
-    return -1;
+    *reg = index % CONTROL_REGISTERS;
+    return index < CONTROL_REGISTERS ? &s->fn.arq :
+           index < 2 * CONTROL_REGISTERS ? &s->fn.atq : NULL;
 }
 
 static bool is_interrupt_register(hwaddr offset)
@@ -39,16 +29,14 @@ static bool is_interrupt_register(hwaddr offset)
            offset % IDPF_STRIDE <= 4 * ITR_REGISTERS;
 }
 
-static uint32_t read_register(Idpf *s, hwaddr offset)
+static uint32_t read_register(Irdma *irdma, hwaddr offset)
 {
-    IdpfMailboxRegister reg;
-    uint32_t *ring = mailbox_ring(s, offset, &reg);
+    Idpf *s = container_of(irdma, Idpf, irdma);
+    ControlRegister reg;
+    ControlQueue *ring = mailbox_ring(s, offset, &reg);
 
     if (ring) {
-        return ring[reg];
-    }
-    if (rdma_register(offset) >= 0) {
-        return irdma_read_register(&s->irdma, rdma_register(offset));
+        return ring->registers[reg];
     }
     if (offset == PFGEN_RSTAT) {
         return PFGEN_RSTAT_DONE;
@@ -61,14 +49,13 @@ static uint32_t read_register(Idpf *s, hwaddr offset)
     return 0;
 }
 
-static void write_register(Idpf *s, hwaddr offset, uint32_t value)
+static void write_register(Irdma *irdma, hwaddr offset, uint32_t value)
 {
-    IdpfMailboxRegister reg;
-    uint32_t *ring = mailbox_ring(s, offset, &reg);
+    Idpf *s = container_of(irdma, Idpf, irdma);
+    ControlRegister reg;
+    ControlQueue *ring = mailbox_ring(s, offset, &reg);
 
-    if (rdma_register(offset) >= 0) {
-        irdma_write_register(&s->irdma, rdma_register(offset), value);
-    } else if (is_interrupt_register(offset)) {
+    if (is_interrupt_register(offset)) {
         /* Throttling is ignored. */
         if (offset % IDPF_STRIDE == 0) {
             irdma_write_dyn_ctl(&s->irdma,
@@ -91,34 +78,6 @@ static void write_register(Idpf *s, hwaddr offset, uint32_t value)
                          offset);
     }
 }
-
-static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
-{
-    Idpf *s = opaque;
-    uint32_t value;
-
-    rdma_sim_enter(idpf_dev(s));
-    value = read_register(s, offset);
-    rdma_sim_leave(idpf_dev(s));
-    return value;
-}
-
-static void bar_write(void *opaque, hwaddr offset, uint64_t value,
-                      unsigned size)
-{
-    Idpf *s = opaque;
-
-    rdma_sim_enter(idpf_dev(s));
-    write_register(s, offset, value);
-    rdma_sim_leave(idpf_dev(s));
-}
-
-static const MemoryRegionOps bar_ops = {
-    .read = bar_read,
-    .write = bar_write,
-    .endianness = DEVICE_LITTLE_ENDIAN,
-    .valid = { .min_access_size = 4, .max_access_size = 4 },
-};
 
 static void carrier_changed(RoceAdapter *adapter)
 {
@@ -146,14 +105,7 @@ static void idpf_reset(Irdma *irdma)
 
 static void idpf_realize(PCIDevice *pci, Error **errp)
 {
-    Idpf *s = IRDMA_GEN3(pci);
-
-    memory_region_init_io(&s->bar, OBJECT(s), &bar_ops, s, "idpf",
-                          IDPF_BAR_SIZE);
-    pci_register_bar(pci, 0, PCI_BASE_ADDRESS_SPACE_MEMORY |
-                     PCI_BASE_ADDRESS_MEM_TYPE_64 |
-                     PCI_BASE_ADDRESS_MEM_PREFETCH, &s->bar);
-    roce_adapter_realize(&s->irdma.adapter, IDPF_VECTORS, IDPF_MSIX_BAR, errp);
+    irdma_realize(IRDMA(pci), IDPF_BAR_SIZE, IDPF_VECTORS, IDPF_MSIX_BAR, errp);
 }
 
 static const Property idpf_properties[] = {
@@ -171,6 +123,9 @@ static void idpf_class_init(ObjectClass *class, void *data)
     pci->device_id = IDPF_DEVICE_ID;
     adapter->receive_frame = idpf_receive;
     adapter->carrier_changed = carrier_changed;
+    irdma->read = read_register;
+    irdma->write = write_register;
+    irdma->reset_unasked = irdma_reset;
     irdma->work = idpf_work;
     irdma->reset = idpf_reset;
     idpf_describe_generation(irdma);

@@ -34,11 +34,7 @@ enum {
 /* With it, the driver takes our counts as they are. */
 #define FEATURE_RSRC_VER2   BIT(2)
 
-/* Only PBLEs are in guest memory, and the driver wants them above the rest. */
-#define PBLE_BASE           (2 * MiB)
 #define COMMIT_WORDS        26
-#define COMMIT_PBLE         14
-#define COMMIT_BASE_UNIT    512
 
 FIELD(AEQE, QPCQID, 0, 25)
 FIELD(AEQE, AESRC, 25, 4)
@@ -51,7 +47,7 @@ FIELD(AEQE, AECODE, 50, 12)
  * Each index is the register's id in GET_REG_LAYOUT. The provider fixes the
  * last two within their page, which every process maps.
  */
-const hwaddr idpf_rdma_registers[IRDMA_REGISTER_COUNT] = {
+static const hwaddr registers[IRDMA_REGISTER_COUNT] = {
     [IRDMA_CQPTAIL] = IDPF_RDMA_REGISTERS,
     [IRDMA_CQPDB] = IDPF_RDMA_REGISTERS + 0x4,
     [IRDMA_CCQPSTATUS] = IDPF_RDMA_REGISTERS + 0x8,
@@ -90,7 +86,7 @@ static int describe_registers(uint8_t *start)
     uint8_t *at = start;
 
     for (int id = 0; id < IRDMA_REGISTER_COUNT; id++) {
-        at = put_register(at, id, idpf_rdma_registers[id]);
+        at = put_register(at, id, registers[id]);
     }
     at = put_register(at, VCHNL_REG_DB_ADDR_OFFSET, IDPF_RDMA_DOORBELLS);
     at = put_register(at, VCHNL_REG_DYN_CTL, GLINT_DYN_CTL);
@@ -181,26 +177,23 @@ static uint32_t query_features(Irdma *s, IrdmaCommand *command)
     return irdma_reply(s, command, features, ARRAY_SIZE(features));
 }
 
-/* Most words hold a count, and above it the log of an object's size. */
-#define HALVES(low, high) ((uint64_t)(high) << 32 | (low))
-
 static uint32_t query_fpm(Irdma *s, IrdmaCommand *command)
 {
     static const uint64_t limits[] = {
-        [0 / 8] = HALVES(0, IRDMA_MAX_SDS),
-        [8 / 8] = HALVES(IRDMA_MAX_QPS, 9),
-        [16 / 8] = HALVES(IRDMA_MAX_CQS, 6),
-        [24 / 8] = HALVES(IRDMA_MAX_SRQS, 5),
-        [40 / 8] = HALVES(IRDMA_MAX_ARPS, 4),
-        [48 / 8] = HALVES(IRDMA_MAX_MRS, 5),
-        [64 / 8] = HALVES(0, 1), /* block sizes, which the driver divides by */
-        [80 / 8] = HALVES(0, 1),
-        [104 / 8] = HALVES(IRDMA_MAX_AHS, 6),
-        [112 / 8] = HALVES(IRDMA_MAX_PBLES, 0),
-        [120 / 8] = HALVES(IRDMA_MAX_CEQS, 5 << 18), /* 64 outstanding reads */
-        [136 / 8] = HALVES(0, 1),
-        [176 / 8] = HALVES(0, 16), /* local memory, in 2 MiB pages */
-        [192 / 8] = HALVES(0, 0), /* no scratch buffers */
+        [0 / 8] = FPM_WORD(0, IRDMA_MAX_SDS),
+        [8 / 8] = FPM_WORD(IRDMA_MAX_QPS, 9),
+        [16 / 8] = FPM_WORD(IRDMA_MAX_CQS, 6),
+        [24 / 8] = FPM_WORD(IRDMA_MAX_SRQS, 5),
+        [40 / 8] = FPM_WORD(IRDMA_MAX_ARPS, 4),
+        [48 / 8] = FPM_WORD(IRDMA_MAX_MRS, 5),
+        [64 / 8] = FPM_WORD(0, 1), /* block sizes, which the driver divides by */
+        [80 / 8] = FPM_WORD(0, 1),
+        [104 / 8] = FPM_WORD(IRDMA_MAX_AHS, 6),
+        [112 / 8] = FPM_WORD(IRDMA_MAX_PBLES, 0),
+        [120 / 8] = FPM_WORD(IRDMA_MAX_CEQS, 5 << 18), /* 64 reads at once */
+        [136 / 8] = FPM_WORD(0, 1),
+        [176 / 8] = FPM_WORD(0, 16), /* local memory, in 2 MiB pages */
+        [192 / 8] = FPM_WORD(0, 0), /* no scratch buffers */
     };
 
     return irdma_reply(s, command, limits, ARRAY_SIZE(limits));
@@ -208,19 +201,7 @@ static uint32_t query_fpm(Irdma *s, IrdmaCommand *command)
 
 static uint32_t commit_fpm(Irdma *s, IrdmaCommand *command)
 {
-    uint64_t words[COMMIT_WORDS];
-
-    if (!irdma_read_words_at(s, command->q[R_CQP_BUFFER], words,
-                             COMMIT_WORDS)) {
-        return irdma_refuse(s, command, CQP_BAD_ARGUMENT,
-                            "its buffer is not in RAM");
-    }
-    for (int i = 0; i < COMMIT_WORDS; i++) {
-        words[i] = (uint32_t)words[i];
-    }
-    words[COMMIT_PBLE] |= (uint64_t)PBLE_BASE / COMMIT_BASE_UNIT << 32;
-    s->rdma.pble_base = PBLE_BASE;
-    return irdma_reply(s, command, words, COMMIT_WORDS);
+    return irdma_commit_fpm(s, command, COMMIT_WORDS);
 }
 
 static void load_context(Irdma *s, IrdmaQp *qp, const uint64_t *context)
@@ -240,6 +221,12 @@ static void encode_event(const IrdmaEvent *event, uint64_t *entry)
     entry[1] = FIELD_DP64(entry[1], AEQE, IWSTATE, event->state);
     entry[1] = FIELD_DP64(entry[1], AEQE, WQDESCIDX, event->index);
     entry[1] = FIELD_DP64(entry[1], AEQE, AECODE, event->code);
+}
+
+static unsigned receive_opcode(unsigned bth_opcode)
+{
+    return roce_opcode_traits[bth_opcode] & ROCE_IS_WRITE ? WQE_OP_WRITE :
+                                                            WQE_OP_RECEIVE;
 }
 
 static IrdmaHandler *const commands[CQP_OP_COUNT] = {
@@ -283,8 +270,12 @@ static const IrdmaStatistic statistics[] = {
 
 void idpf_describe_generation(IrdmaClass *class)
 {
+    class->registers = registers;
+    class->has_atomics = true;
     class->commands = commands;
     class->statistics = statistics;
     class->load_context = load_context;
     class->encode_event = encode_event;
+    class->receive_opcode = receive_opcode;
+    class->flush = idpf_flush;
 }

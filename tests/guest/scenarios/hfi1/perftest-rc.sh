@@ -7,3 +7,4 @@
 source /run/hfi-sim/lib/scenario.sh
 
 sweep_rc
+sweep_atomics

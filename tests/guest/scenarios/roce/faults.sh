@@ -2,6 +2,8 @@
 # The driver's reaction to each of irdma's device faults.
 # Every reset makes the driver warn: see docs/stock-faults.md.
 # run: --device irdma-gen3 --ignore-log ib_dealloc_pd_user
+# run: --device irdma-gen2 --ignore-log ib_dealloc_pd_user
+# long: --device irdma-gen2 --ignore-log ib_dealloc_pd_user --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -11,15 +13,6 @@ reg_mr=0x0a create_cq=0x03
 try_alone() {
     timeout 3 ibv_rc_pingpong -d "$HFI_SIM_IBDEV" -g "$HFI_SIM_GID_INDEX" -p 18600 2>&1 ||
         true
-}
-
-# A device that has been reset is registered anew.
-device_index() {
-    rdma dev show | cut -d: -f1
-}
-
-await_new_device() {
-    await eval "[[ \$(device_index) -gt $1 ]]"
 }
 
 part "a command fails"

@@ -1,6 +1,8 @@
 #!/bin/bash
 # IPv6, VLANs, timestamps, windows, resizing, statistics and deferred commands.
 # run: --device irdma-gen3 --property node2:deferred-cqp=on
+# run: --device irdma-gen2
+# long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -30,13 +32,15 @@ over() {
     expect "$3" "$(counter "$3")" -gt $((before + 100))
 }
 
-part "deferred commands, on node 2 alone"
-probe irdma_sc_cqp_def_cmpl_ae_handler
-trace kprobes:irdma_sc_cqp_def_cmpl_ae_handler
-check_bytes -n 5
-on 1 expect_traced def_cmpl -eq 0
-on 2 expect_traced def_cmpl -gt 0
-on 2 expect "cqp-deferred" "$(counter cqp-deferred)" -gt 5
+if ! is_e810; then
+    part "deferred commands, on node 2 alone"
+    probe irdma_sc_cqp_def_cmpl_ae_handler
+    trace kprobes:irdma_sc_cqp_def_cmpl_ae_handler
+    check_bytes -n 5
+    on 1 expect_traced def_cmpl -eq 0
+    on 2 expect_traced def_cmpl -gt 0
+    on 2 expect "cqp-deferred" "$(counter cqp-deferred)" -gt 5
+fi
 
 part "statistics"
 names=({In,Out}Rdma{Writes,Reads} ip4{In,Out}Pkts)
@@ -58,11 +62,14 @@ on 2 grew OutRdmaWrites -eq 70
 on 2 grew OutRdmaReads -eq 30
 grew ip4OutPkts -eq $(($(counter tx-ipv4-packets) - sent))
 
-for name in timestamps cq-resize window-type-{1,2}; do
-    part "$name"
-    pair verbs-case -c "$name"
-    pair verbs-case "$name"
-done
+case_with_control cq-resize
+if ! is_e810; then
+    case_with_control timestamps
+    case_with_control window-type-1
+    case_with_control window-type-2
+elif [[ $HFI_SIM_GUEST == stable ]]; then
+    case_with_control window-type-1
+fi
 
 part "IPv6"
 expect "IPv6 and VLAN packets so far" \

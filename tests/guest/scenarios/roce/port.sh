@@ -1,6 +1,8 @@
 #!/bin/bash
 # The drivers probe, unload and reload cleanly, and the Ethernet port works.
 # run: --device irdma-gen3
+# run: --device irdma-gen2
+# long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

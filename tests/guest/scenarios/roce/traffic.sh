@@ -3,6 +3,8 @@
 # run: --device irdma-gen3
 # long: --device irdma-gen3 --append thorough=1
 # long: --device irdma-gen3 --cpus 2
+# run: --device irdma-gen2
+# long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -11,17 +13,24 @@ for verb in send write read; do
     sized ib_${verb}_bw -R
     sized ib_${verb}_lat -R
 done
-perftest 1 ib_atomic_bw -R -n 100
 for program in ib_send_{bw,lat}; do
-    sized "$program" --use-srq
     perftest 12 "$program" -c UD -a -n 20
-    for option in -R -e --use-srq; do
+    for option in -R -e; do
         perftest 1 "$program" -c UD -s 1000 -n 20 $option
     done
 done
 perftest 1 ib_send_bw -c UD -s 1000 -n 20 -b
-perftest 1 ib_write_lat -s 216 -I 216 -n 100
-pingpongs rc ud srq
+if ! is_e810; then
+    sweep_atomics
+    perftest 1 ib_atomic_bw -R -n 100
+    for program in ib_send_{bw,lat}; do
+        sized "$program" --use-srq
+        perftest 1 "$program" -c UD -s 1000 -n 20 --use-srq
+    done
+    perftest 1 ib_write_lat -s 216 -I 216 -n 100
+    pingpongs srq
+fi
+pingpongs rc ud
 check_rdma_cm
 check_multicast
 

@@ -1,7 +1,15 @@
 #!/bin/bash
-# Traffic with Soft-RoCE, which is the independent check of our packets.
+# Traffic between unlike devices. Soft-RoCE is the independent check of our packets.
 # run: --device irdma-gen3,rxe
 # run: --device rxe,irdma-gen3
+# run: --device irdma-gen2,rxe
+# long: --device rxe,irdma-gen2
+# long: --device irdma-gen2,rxe --guest latest
+# long: --device rxe,irdma-gen2 --guest latest
+# run: --device irdma-gen3,irdma-gen2
+# long: --device irdma-gen2,irdma-gen3
+# long: --device irdma-gen3,irdma-gen2 --guest latest
+# long: --device irdma-gen2,irdma-gen3 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -12,7 +20,7 @@ perftest 1 ib_send_bw -n 50
 perftest 1 ib_write_bw -n 50
 # Unasked, perftest has as many reads outstanding as the server's device allows.
 perftest 1 ib_read_bw -n 50 -o 16
-perftest 1 ib_atomic_bw -n 100 -o 16
+[[ $HFI_SIM_DEVICES == *irdma-gen2* ]] || perftest 1 ib_atomic_bw -n 100 -o 16
 pingpongs ud
 check_rdma_cm
 

@@ -1,0 +1,128 @@
+/*
+ * ice's checksums, segmentation and VLAN tags, by QEMU's own helpers
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/bswap.h"
+#include "qemu/iov.h"
+#include "ice.h"
+#include "hw/net/net_tx_pkt.h"
+
+#define MIN_MSS         64
+#define ADDRESSES       (2 * ETH_ALEN)
+
+typedef struct Request {
+    Ice *s;
+    const IceOffloads *offloads;
+} Request;
+
+static void queue_frame(void *opaque, const struct iovec *iov, int count,
+                        const struct iovec *with_header, int header_count)
+{
+    const Request *request = opaque;
+    size_t tag = request->offloads->has_vlan ? sizeof(struct vlan_header) : 0;
+    size_t len = iov_size(iov, count);
+    uint8_t *frame = g_malloc(tag + len);
+
+    iov_to_buf(iov, count, 0, frame + tag, len);
+    if (tag) {
+        memmove(frame, frame + tag, ADDRESSES);
+        stw_be_p(frame + ADDRESSES, ETH_P_VLAN);
+        stw_be_p(frame + ADDRESSES + 2, request->offloads->vlan);
+    }
+    g_queue_push_tail(&request->s->fn.outbox, g_bytes_new_take(frame, tag + len));
+}
+
+static void keep_buffer(void *opaque, void *base, size_t len)
+{
+}
+
+static bool finish(Request *request, uint8_t *packet, size_t len, bool segment)
+{
+    const IceOffloads *offloads = request->offloads;
+    struct NetTxPkt *helper = request->s->helper;
+
+    net_tx_pkt_reset(helper, keep_buffer, NULL);
+    if (!net_tx_pkt_add_raw_fragment(helper, packet, len) ||
+        !net_tx_pkt_parse(helper) ||
+        !net_tx_pkt_build_vheader(helper, segment, true, offloads->mss) ||
+        (offloads->l4 == ICE_L4_SCTP &&
+         !net_tx_pkt_update_sctp_checksum(helper))) {
+        return false;
+    }
+    if (offloads->ip_checksum) {
+        net_tx_pkt_update_ip_hdr_checksum(helper);
+    }
+    return net_tx_pkt_send_custom(helper, false, queue_frame, request);
+}
+
+/* The helper would make IP fragments. The card makes whole datagrams. */
+static bool split_udp(Request *request, size_t len)
+{
+    const uint8_t *packet = request->s->packet;
+    size_t udp = request->offloads->l4_offset, mss = request->offloads->mss;
+    size_t headers = udp + sizeof(udp_header);
+    size_t ip = eth_get_l2_hdr_length(packet);
+    g_autofree uint8_t *datagram = g_memdup2(packet, headers + mss);
+
+    if (udp < ip + sizeof(struct ip_header) || len <= headers) {
+        return false;
+    }
+    for (size_t at = headers; at < len; at += mss) {
+        size_t size = MIN(mss, len - at);
+
+        memcpy(datagram + headers, packet + at, size);
+        stw_be_p(datagram + udp + offsetof(udp_header, uh_ulen),
+                 sizeof(udp_header) + size);
+        /* The helper fills in the length that IPv6 leaves as 0. */
+        if (request->offloads->ip_checksum) {
+            uint8_t *id = datagram + ip + offsetof(struct ip_header, ip_id);
+
+            stw_be_p(datagram + ip + offsetof(struct ip_header, ip_len),
+                     headers - ip + size);
+            stw_be_p(id, lduw_be_p(id) + (at > headers));
+        }
+        if (!finish(request, datagram, headers + size, false)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static const char *make_frames(Request *request, size_t len)
+{
+    const IceOffloads *offloads = request->offloads;
+    uint8_t *packet = request->s->packet;
+    bool done;
+
+    if (len < ETH_HLEN ||
+        len > (offloads->segmented ? ICE_MAX_PACKET : ICE_MAX_FRAME)) {
+        return "it is too short or too long";
+    }
+    if (offloads->tunnelled) {
+        return "offloads inside a tunnel are not modelled";
+    }
+    if (offloads->segmented && offloads->mss < MIN_MSS) {
+        return "its MSS is below 64";
+    }
+    if (offloads->l4 == ICE_L4_NONE && !offloads->segmented) {
+        queue_frame(request, &(struct iovec) { packet, len }, 1, NULL, 0);
+        return NULL;
+    }
+    done = offloads->segmented && offloads->l4 == ICE_L4_UDP ?
+           split_udp(request, len) : finish(request, packet, len, offloads->segmented);
+    return done ? NULL : "its headers do not suit its offloads";
+}
+
+void ice_make_frames(Ice *s, size_t len, const IceOffloads *offloads)
+{
+    const char *refusal = make_frames(&(Request) { s, offloads }, len);
+
+    if (refusal) {
+        s->irdma.adapter.counters[LAN_DROP_TX_MALFORMED]++;
+        ice_guest_error(s, "a Tx packet of %zu bytes is dropped: %s", len,
+                        refusal);
+    }
+}
