@@ -21,6 +21,8 @@
 #define ADMIN_ENTRIES   4
 #define LAN_ENTRIES     8
 #define MISC_VECTOR     1
+#define FIN_PUSH_ACK    0x19
+#define ACK             0x10
 
 enum { BAL, LEN = 0x200, HEAD = 0x300, TAIL = 0x400 };
 enum {
@@ -289,6 +291,7 @@ static void exchange_segments(Lan *lan, uint8_t fill)
     uint64_t last;
 
     packet[46] = 5 << 4;
+    packet[47] = FIN_PUSH_ACK;
     memset(packet + 54, fill, 200);
     qtest_memwrite(qemu, lan->out, packet, sizeof(packet));
     for (int i = 0; i < 4; i++) {
@@ -300,7 +303,8 @@ static void exchange_segments(Lan *lan, uint8_t fill)
     write32(lan->f, QRX_TAIL, (lan->received + 4) % LAN_ENTRIES);
     put_tx(lan, 0, 100ULL << 50 | 200ULL << 30 | 0x11);
     put_tx(lan, lan->out, 54ULL << 34);
-    last = put_tx(lan, lan->out + 54, 5ULL << 48 | 200ULL << 34 | 0x16b0);
+    last = put_tx(lan, lan->out + 54, 5ULL << 48 | 200ULL << 34 | 5 << 23 |
+                                      7 << 16 | 0x16b0);
     write32(lan->f, QTX_DBELL, lan->sent % LAN_ENTRIES);
     g_assert_cmphex(qtest_readq(qemu, last + 8), ==, 0xf);
 
@@ -314,6 +318,7 @@ static void exchange_segments(Lan *lan, uint8_t fill)
         g_assert_cmpmem(frame + 12, 4, "\x81\0\0\5", 4);
         g_assert_cmpuint(lduw_be_p(frame + 20), ==, 140);
         g_assert_cmpuint(ldl_be_p(frame + 42), ==, 100 * i);
+        g_assert_cmphex(frame[51], ==, i ? FIN_PUSH_ACK : ACK);
         g_assert_cmpuint(frame[157], ==, fill);
         g_assert_cmphex(sum_of(0, frame + 18, 20), ==, 0);
         g_assert_cmphex(sum_of(6 + 120, frame + 30, 128), ==, 0);

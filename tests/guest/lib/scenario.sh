@@ -65,7 +65,10 @@ counter() {
 }
 
 port_counter() {
-    echo "$(<"/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/hw_counters/$1")"
+    # Linux 6.12 has "iw" before the names of irdma's RDMA counters.
+    local folder=/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/hw_counters
+    [[ -e $folder/$1 ]] || set -- "iw$1"
+    echo "$(<"$folder/$1")"
 }
 
 device_counter() {

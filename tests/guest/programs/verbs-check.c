@@ -50,7 +50,7 @@ typedef struct Batch {
 static Endpoint end = ENDPOINT_DEFAULTS;
 static enum ibv_qp_type transport = IBV_QPT_RC;
 static size_t longest = 70000;
-static bool large, mixed, any_last_send;
+static bool large, only_writes, singly, mixed, any_last_send;
 /* Memory has two halves: for our own operations, and then for the peer's. */
 static size_t half;
 static uint8_t *expected, *payload;
@@ -124,8 +124,8 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
                                             IBV_WR_RDMA_READ;
 
     if (large) {
-        return (mixed ? next_random(random) : (uint64_t)round) % 2 ?
-               IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+        return (mixed ? next_random(random) : (uint64_t)round) % 2 ||
+               only_writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
     return next_random(random) % (last + 1);
 }
@@ -142,7 +142,7 @@ static void plan_batch(Batch *batch, uint64_t *random, int round)
 
         op->opcode = last ? IBV_WR_SEND : choose_opcode(random, round);
         op->length = choose_length(random);
-        op->signalled = last || next_random(random) % 4;
+        op->signalled = last || next_random(random) % 4 || singly;
         op->seed = next_random(random);
         op->operand = next_random(random);
         op->swap_matches = next_random(random) % 2;
@@ -288,13 +288,16 @@ static void check_receive(const Operation *op, const struct ibv_wc *wc)
 }
 
 /* Each queue must complete exactly what asked for it, in order. */
-static void await_completions(const Batch *ours, const Batch *theirs)
+static void transfer(struct ibv_qp *qp, const Batch *ours, const Batch *theirs)
 {
-    int sent = 0, received = 0;
+    int posted = 0, sent = 0, received = 0;
 
     while (sent < ROUND_SIZE || received < ROUND_SIZE) {
         struct ibv_wc wc;
 
+        for (; posted < ROUND_SIZE && (!singly || posted == sent); posted++) {
+            post_send(qp, &ours->operations[posted], posted);
+        }
         if (!endpoint_poll(&end, &wc, PATIENCE)) {
             errx(EXIT_FAILURE, "no completion for %d s", PATIENCE);
         }
@@ -359,14 +362,13 @@ static void run_round(struct ibv_qp *qp, uint64_t *random, int round)
         }
     }
     endpoint_meet(&end);
-    for (int i = 0; i < ROUND_SIZE; i++) {
-        post_send(qp, &ours->operations[i], i);
-    }
-    await_completions(ours, theirs);
+    transfer(qp, ours, theirs);
     endpoint_meet(&end);
     compare_half(ours, true, round);
     compare_half(theirs, false, round);
 }
+
+#define OPTIONS ENDPOINT_OPTIONS "s:n:l:LW1UXS"
 
 static int usage(void)
 {
@@ -375,6 +377,8 @@ static int usage(void)
           "  -n ROUNDS   of 12 operations each way (default 50)\n"
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
+          "  -W          with -L, only writes; else the first round is reads\n"
+          "  -1          one request at a time\n"
           "  -U          use UC, and so only sends and writes\n"
           "These do what hfi1's driver gets wrong:\n"
           "  -X          with -L, mix reads and writes in a round\n"
@@ -390,7 +394,7 @@ int main(int argc, char **argv)
     struct ibv_qp *qp;
     struct ibv_wc wc;
 
-    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "s:n:l:LUXS")) != -1) {
+    while ((option = getopt(argc, argv, OPTIONS)) != -1) {
         if (option == 's') {
             random = parse_number(optarg, 0, UINT32_MAX);
         } else if (option == 'n') {
@@ -399,6 +403,10 @@ int main(int argc, char **argv)
             longest = parse_number(optarg, 8, 8 << 20);
         } else if (option == 'L') {
             large = true;
+        } else if (option == 'W') {
+            only_writes = true;
+        } else if (option == '1') {
+            singly = true;
         } else if (option == 'X') {
             mixed = true;
         } else if (option == 'S') {

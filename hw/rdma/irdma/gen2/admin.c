@@ -88,7 +88,9 @@ static const Command commands[] = {
     { 0x0c41, "UPLOAD_SECTION", succeed },
     { 0x0c42, "UPDATE_PKG", succeed },
     { 0x0c43, "GET_PKG_INFO_LIST", ice_list_packages, 44 },
-    { 0xff32, "FW_LOGS_QUERY", lack },
+    { 0xff30, "FW_LOGS_CONFIG", succeed },
+    { 0xff31, "FW_LOGS_REGISTER", succeed },
+    { 0xff32, "FW_LOGS_QUERY", succeed },
 };
 
 static const Command *find_command(const IceCommand *command)

@@ -7,22 +7,30 @@
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
 #include "qemu/iov.h"
+#include "net/checksum.h"
 #include "ice.h"
 #include "hw/net/net_tx_pkt.h"
 
 #define MIN_MSS         64
 #define ADDRESSES       (2 * ETH_ALEN)
+#define TCP_FLAGS       13
+#define TCP_SUM         offsetof(tcp_header, th_sum)
 
 typedef struct Request {
     Ice *s;
     const IceOffloads *offloads;
 } Request;
 
+static size_t tag_size(const Request *request)
+{
+    return request->offloads->has_vlan ? sizeof(struct vlan_header) : 0;
+}
+
 static void queue_frame(void *opaque, const struct iovec *iov, int count,
                         const struct iovec *with_header, int header_count)
 {
     const Request *request = opaque;
-    size_t tag = request->offloads->has_vlan ? sizeof(struct vlan_header) : 0;
+    size_t tag = tag_size(request);
     size_t len = iov_size(iov, count);
     uint8_t *frame = g_malloc(tag + len);
 
@@ -32,7 +40,8 @@ static void queue_frame(void *opaque, const struct iovec *iov, int count,
         stw_be_p(frame + ADDRESSES, ETH_P_VLAN);
         stw_be_p(frame + ADDRESSES + 2, request->offloads->vlan);
     }
-    g_queue_push_tail(&request->s->fn.outbox, g_bytes_new_take(frame, tag + len));
+    g_queue_push_tail(&request->s->fn.outbox,
+                      g_bytes_new_take(frame, tag + len));
 }
 
 static void keep_buffer(void *opaque, void *base, size_t len)
@@ -56,6 +65,30 @@ static bool finish(Request *request, uint8_t *packet, size_t len, bool segment)
         net_tx_pkt_update_ip_hdr_checksum(helper);
     }
     return net_tx_pkt_send_custom(helper, false, queue_frame, request);
+}
+
+/* The helper clears these flags in every segment. The last must keep them. */
+static bool split_tcp(Request *request, size_t len)
+{
+    GQueue *outbox = &request->s->fn.outbox;
+    size_t tcp = request->offloads->l4_offset;
+    uint8_t *header, kept;
+    uint16_t sum;
+    size_t size;
+
+    if (!finish(request, request->s->packet, len, true) || !outbox->length) {
+        return false;
+    }
+    kept = request->s->packet[tcp + TCP_FLAGS] & (TH_FIN | TH_PUSH);
+    tcp += tag_size(request);
+    header = (uint8_t *)g_bytes_get_data(outbox->tail->data, &size) + tcp;
+    if (tcp + sizeof(tcp_header) > size) {
+        return false;
+    }
+    header[TCP_FLAGS] |= kept;
+    sum = ~lduw_be_p(header + TCP_SUM);
+    stw_be_p(header + TCP_SUM, net_checksum_finish(sum + kept));
+    return true;
 }
 
 /* The helper would make IP fragments. The card makes whole datagrams. */
@@ -111,8 +144,9 @@ static const char *make_frames(Request *request, size_t len)
         queue_frame(request, &(struct iovec) { packet, len }, 1, NULL, 0);
         return NULL;
     }
-    done = offloads->segmented && offloads->l4 == ICE_L4_UDP ?
-           split_udp(request, len) : finish(request, packet, len, offloads->segmented);
+    done = !offloads->segmented ? finish(request, packet, len, false) :
+           offloads->l4 == ICE_L4_UDP ? split_udp(request, len) :
+                                        split_tcp(request, len);
     return done ? NULL : "its headers do not suit its offloads";
 }
 

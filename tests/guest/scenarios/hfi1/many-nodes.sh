@@ -39,9 +39,12 @@ if ((HFI_SIM_BOOT == 1)); then
         sleep infinity
     elif is_node 3; then
         await ssh node2 test -e /tmp/flowing
+        # Or ARP would give up before the fabric does, and stop the pings.
+        ip neighbour change 198.19.0.4 dev "$HFI_SIM_NETDEV" nud permanent
         hfi-sim-ctl kill 4
         refute ping -q -c 1 -W 1 node4-rdma >/dev/null
         await node_4_is_absent
+        ip neighbour delete 198.19.0.4 dev "$HFI_SIM_NETDEV"
         hfi-sim-ctl start 4
         AWAIT_SECONDS=180 await ping -q -c 1 -W 1 node4-rdma >/dev/null
         ssh node1 touch /tmp/restarted

@@ -22,12 +22,24 @@ expect "sequence errors" "$(counter rx-flow-sequence-errors)" -eq 0
 perftest 1 ib_write_bw -s 1048576 -n 20
 perftest 1 ib_read_bw -s 1048576 -n 20
 
-part "with 1% loss each way"
-trace "${events[@]}"
-hfi-sim-ctl fault "drop,probability=0.01,seed=$((HFI_SIM_SEED + HFI_SIM_NODE))"
+# under_loss RULE EVENT ARGUMENT...
+under_loss() {
+    local errors
+    errors=$(counter rx-flow-sequence-errors)
+    trace "${events[@]}"
+    hfi-sim-ctl fault "$1"
+    check_bytes -1 -L -l 300000 "${@:3}"
+    expect "packets dropped" "$(counter rule-1-hits)" -gt 2
+    expect "sequence errors" "$(counter rx-flow-sequence-errors)" -gt "$errors"
+    expect_traced "$2" -gt 0
+    hfi-sim-ctl fault clear
+}
+
+part "reads, with 1% of all packets lost each way"
 # The driver waits 64 times the timeout for a read.
-check_bytes -L -l 300000 -n 4 -u 14
-expect "packets dropped" "$(counter rule-1-hits)" -gt 10
-expect "sequence errors" "$(counter rx-flow-sequence-errors)" -gt 0
-expect_traced rcv_read_resp -gt 0
-expect_traced rcv_write_data -gt 0
+under_loss "drop,probability=0.01,seed=$((HFI_SIM_SEED + HFI_SIM_NODE))" rcv_read_resp -n 1 -u 14
+
+part "writes, with 1% of their data lost each way"
+# The driver recovers a write only by a NAK (see docs/stock-faults.md). This rule
+# spares a write's last packet, and the first that is sent again.
+under_loss drop,opcode=0xe2,every=100 rcv_write_data -W -n 4

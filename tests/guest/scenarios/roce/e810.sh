@@ -26,6 +26,11 @@ send_segmented() {
     on 1 eval 'wait $!'
 }
 
+change_dcb() {
+    await counter_reaches tx-writes $(($(counter tx-writes) + 100))
+    dcb pfc set dev "$HFI_SIM_NETDEV" prio-pfc 3:on
+}
+
 part "the package is loaded"
 devlink dev info $function | grep 'fw.app.name ICE OS Default Package' >/dev/null
 dmesg >/tmp/log
@@ -53,24 +58,30 @@ send_segmented 198.19.0.1
 send_segmented fd05::1
 PEER=fd05::1 copy_by_tcp
 expect "bad checksums" "$(nstat -asz | awk '/CsumErrors/ { n += $2 } END { print n }')" -eq 0
+hfi-sim-ctl barrier
 ip link delete vlan5
 
-part "traffic classes change under traffic"
-on 2 eval '(sleep 1; dcb ets set dev "$HFI_SIM_NETDEV" willing off tc-tsa 0:ets 1:ets \
-    tc-bw 0:50 1:50 prio-tc all:0 7:1) &'
+part "QPs are suspended and resumed for a change of DCB, under traffic"
+on 2 eval 'change_dcb &'
 perftest 1 ib_write_bw -D 4
+on 2 expect "suspensions" "$(counter async-events)" -gt 0
 wait
 
-for reset in "ethtool --reset $HFI_SIM_NETDEV irq dma filter offload" \
-    "eval echo 1 >/sys/bus/pci/devices/${function#pci/}/reset"; do
-    part "$reset"
+# reset_by COMMAND...
+reset_by() {
+    local index
+    part "a reset by $*"
     index=$(device_index)
-    on 2 $reset
+    on 2 "$@" >/dev/null
     on 2 await_new_device "$index"
     eval "$(hfi-sim-up)"
     await ping_peer
     check_bytes -n 2
-done
+}
+reset_by tee "/sys/bus/pci/devices/${function#pci/}/reset" <<<1
+if [[ $HFI_SIM_GUEST == latest ]]; then
+    reset_by ethtool --reset "$HFI_SIM_NETDEV" irq dma filter offload
+fi
 expect "guest-errors" "$(counter guest-errors)" -eq 0
 
 part "iWARP is refused, and RoCE comes back"

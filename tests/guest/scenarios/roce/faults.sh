@@ -1,9 +1,9 @@
 #!/bin/bash
 # The driver's reaction to each of irdma's device faults.
-# Every reset makes the driver warn: see docs/stock-faults.md.
+# Every reset of GEN3 makes the driver warn: see docs/stock-faults.md.
 # run: --device irdma-gen3 --ignore-log ib_dealloc_pd_user
-# run: --device irdma-gen2 --ignore-log ib_dealloc_pd_user
-# long: --device irdma-gen2 --ignore-log ib_dealloc_pd_user --guest latest
+# run: --device irdma-gen2
+# long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -52,10 +52,13 @@ mad_statuses() {
     hfi-sim-ctl fault clear
 }
 
-part "a kernel UD send with a code in the 0xE000 range succeeds"
-mad_statuses 0xe0120034
-expect_traced 'status=0$' -gt 0
-expect_traced 'status=[1-9]' -eq 0
+# Linux 6.12 does not know of the range.
+if [[ $HFI_SIM_GUEST == latest ]]; then
+    part "a kernel UD send with a code in the 0xE000 range succeeds"
+    mad_statuses 0xe0120034
+    expect_traced 'status=0$' -gt 0
+    expect_traced 'status=[1-9]' -eq 0
+fi
 
 part "control: with another code it fails"
 if is_node 2; then
@@ -66,7 +69,8 @@ if is_node 2; then
     hfi-sim-ctl fault clear
 fi
 
-for rule in reset cqp-stall,opcode=$create_cq,nth=1; do
+# The stall comes before the program has a region, which the driver could not free.
+for rule in reset cqp-stall,opcode=$reg_mr,nth=1; do
     part "$rule ends in a reset"
     if is_node 2; then
         index=$(device_index)

@@ -51,7 +51,8 @@ ip neighbour flush all
 check_port
 
 part "the kernel log"
-# The model has no PTP clock.
-dmesg --level=emerg,alert,crit,err,warn | grep -v 'PTP init failed' >/tmp/warnings || true
+# The model has no PTP clock, and ice first looks for a package of this card's own.
+dmesg --level=emerg,alert,crit,err,warn |
+    grep -Ev 'PTP init failed|failed to load intel/ice/ddp/ice-' >/tmp/warnings || true
 refute grep -Ei 'idpf|ice |rdma|infiniband' /tmp/warnings
 expect "guest-errors" "$(counter guest-errors)" -eq 0
