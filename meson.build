@@ -5,7 +5,7 @@ project('hfi-sim', 'c',
         default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2'])
 
 # QEMU needs it. Checking here fails in a second, and by name.
-dependency('glib-2.0', version: '>=2.66')
+dependency('glib-2.0', version: '>=2.66', native: true)
 
 qemu_source = get_option('qemu_source')
 if qemu_source == ''
@@ -13,18 +13,20 @@ if qemu_source == ''
 endif
 
 # QEMU's own ninja knows what is stale, so these targets always run it.
-build_qemu = [find_program('scripts/build-qemu'), qemu_source, '@OUTDIR@']
+guest_cpu = host_machine.cpu_family()
+build_qemu = [find_program('scripts/build-qemu', native: true), qemu_source,
+              guest_cpu, '@OUTDIR@']
 
 qemu = custom_target('qemu',
-                     output: 'qemu-system-x86_64',
-                     command: [build_qemu, 'qemu-system-x86_64'],
+                     output: 'qemu-system-' + guest_cpu,
+                     command: [build_qemu, 'qemu-system-' + guest_cpu],
                      build_by_default: true,
                      build_always_stale: true,
                      console: true)
 
 # They link QEMU's own libraries, so they too are built in its tree.
 native_tests = {
-  'rdma-qtest': ['hfi1-test', 'irdma-gen2-test', 'irdma-gen3-test'],
+  'rdma-qtest': ['hfi1-test', 'hns-test', 'irdma-gen2-test', 'irdma-gen3-test'],
   'rdma-unit': ['test-faults', 'test-roce', 'test-subnet', 'test-wire'],
 }
 test_names = []

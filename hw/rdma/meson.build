@@ -56,7 +56,7 @@ system_ss.add(when: 'CONFIG_HFI_SIM', if_true: rdma_opa_sources + files(
 ))
 
 system_ss.add(when: 'CONFIG_ROCE_SIM', if_true: [
-  rdma_roce_sources, files('roce/adapter.c'), rdma_libdeflate,
+  rdma_roce_sources, files('roce/adapter.c', 'roce/offload.c'), rdma_libdeflate,
 ])
 
 system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
@@ -79,7 +79,6 @@ system_ss.add(when: 'CONFIG_IRDMA_GEN2_SIM', if_true: files(
   'irdma/gen2/admin.c',
   'irdma/gen2/firmware.c',
   'irdma/gen2/link.c',
-  'irdma/gen2/offload.c',
   'irdma/gen2/pci.c',
   'irdma/gen2/rdma.c',
   'irdma/gen2/rx.c',
@@ -95,4 +94,21 @@ system_ss.add(when: 'CONFIG_IRDMA_GEN3_SIM', if_true: files(
   'irdma/gen3/pci.c',
   'irdma/gen3/rdma.c',
   'irdma/gen3/virtchnl.c',
+))
+
+system_ss.add(when: 'CONFIG_HNS_SIM', if_true: files(
+  'hns/commands.c',
+  'hns/cq.c',
+  'hns/cqe.c',
+  'hns/events.c',
+  'hns/flush.c',
+  'hns/lan.c',
+  'hns/mailbox.c',
+  'hns/memory.c',
+  'hns/nic.c',
+  'hns/pci.c',
+  'hns/qp.c',
+  'hns/rocee.c',
+  'hns/srq.c',
+  'hns/wqe.c',
 ))

@@ -1,12 +1,14 @@
 """Builds QEMU with the devices, and the guest programs, through meson.build."""
 
 import contextlib
+import functools
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import CHECKOUT, cache, debian, host, steps
+from .architectures import HOST, Architecture
 
 TOOL_PACKAGES = ("meson", "python3-pycotap", "seabios", "qemu-system-data")
 SYSROOT_PACKAGES = ("base-files", "libc6-dev", "libpci-dev", "librdmacm-dev")
@@ -23,7 +25,7 @@ SOURCES = (
     "meson_options.txt",
     "scripts/build-qemu",
     "scripts/graft",
-    "scripts/qemu-devices.mak",
+    "scripts/qemu-devices",
     "tests/guest/programs",
 )
 BUILDS_KEPT = 8
@@ -31,6 +33,7 @@ BUILDS_KEPT = 8
 
 @dataclass(frozen=True)
 class Products:
+    architecture: str
     qemu: Path
     bios: Path
     programs: Path
@@ -60,40 +63,60 @@ def _fetch_inputs(folder: Path) -> None:
     with steps.step("fetching QEMU's source") as step, debian.archive(step) as archive:
         archive.unpack_source(f"qemu/{debian.SUITE}", folder / "qemu")
         archive.unpack(TOOL_PACKAGES, folder / "tools", dependencies=False)
-        archive.unpack(SYSROOT_PACKAGES, folder / "sysroot", dependencies=True)
+
+
+def _fetch_sysroot(architecture: Architecture, folder: Path) -> None:
+    with (
+        steps.step(f"fetching the {architecture.debian} guest's headers") as step,
+        debian.archive(step, architecture) as archive,
+    ):
+        archive.unpack(SYSROOT_PACKAGES, folder, dependencies=True)
 
 
 def _inputs_key() -> str:
-    return cache.key(debian.SUITE, *TOOL_PACKAGES, *SYSROOT_PACKAGES)
+    return cache.key(debian.SUITE, *TOOL_PACKAGES)
+
+
+def _sysroot_key(architecture: Architecture) -> str:
+    return cache.key(debian.SUITE, architecture.name, *SYSROOT_PACKAGES)
 
 
 @contextlib.contextmanager
-def workspace() -> Iterator[Workspace]:
+def workspace(architecture: Architecture = HOST) -> Iterator[Workspace]:
     """Hold the QEMU tree, which all checkouts share, and configure meson on it."""
-    host.require()
+    host.require([*host.BUILD_PACKAGES, *architecture.host_packages])
     inputs = cache.entry("source", _inputs_key(), _fetch_inputs)
-    folder = cache.root() / "meson" / cache.key(str(CHECKOUT), inputs.name)
-    space = Workspace(folder, inputs)
+    sysroot = cache.entry(
+        "sysroot",
+        _sysroot_key(architecture),
+        functools.partial(_fetch_sysroot, architecture),
+    )
+    name = cache.key(str(CHECKOUT), inputs.name, sysroot.name)
+    space = Workspace(cache.root() / "meson" / name, inputs)
+    options = [f"-Dqemu_source={space.qemu_source}", f"-Dguest_sysroot={sysroot}"]
+    if architecture != HOST:
+        options += ["--cross-file", str(CHECKOUT / f"scripts/{architecture.name}.ini")]
+        # Meson links a program of its own first, and the host has no foreign libc.
+        flags = [f"--sysroot={sysroot}"]
+        options += [f"-Dc_args={flags!r}", f"-Dc_link_args={flags!r}"]
     with cache.lock("QEMU tree"):
-        if not (folder / "build.ninja").exists():
-            shutil.rmtree(folder, ignore_errors=True)
+        if not (space.folder / "build.ninja").exists():
+            shutil.rmtree(space.folder, ignore_errors=True)
             with steps.step("configuring the build") as step:
                 step.run(
-                    [*space.meson, "setup", folder, CHECKOUT]
-                    + [f"-Dqemu_source={space.qemu_source}"]
-                    + [f"-Dguest_sysroot={inputs / 'sysroot'}"],
+                    [*space.meson, "setup", space.folder, CHECKOUT, *options],
                     env=space.env,
                 )
         yield space
 
 
-def _build(folder: Path) -> None:
-    with workspace() as space:
-        first = not (space.qemu_source / "build/qemu-system-x86_64").exists()
+def _build(architecture: Architecture, folder: Path) -> None:
+    with workspace(architecture) as space:
+        first = not any(space.qemu_source.glob(f"build*/{architecture.qemu}"))
         title = "building QEMU" + (" (some minutes, the first time)" if first else "")
         with steps.step(title) as step:
             step.run(["ninja", "-C", space.folder], env=space.env)
-        shutil.copy(space.folder / "qemu-system-x86_64", folder)
+        shutil.copy(space.folder / architecture.qemu, folder)
         (folder / "programs").mkdir()
         for program in (space.folder / "tests/guest/programs").iterdir():
             if program.is_file():
@@ -104,10 +127,14 @@ def _build(folder: Path) -> None:
     cache.prune(folder.parent, BUILDS_KEPT)
 
 
-def products() -> Products:
+def products(architecture: Architecture = HOST) -> Products:
     """Return what the checkout's sources build to, building it if need be."""
-    sources = cache.key(
-        _inputs_key(), *BIOS_FILES, *(CHECKOUT / name for name in SOURCES)
+    inputs = (_inputs_key(), _sysroot_key(architecture), *BIOS_FILES)
+    sources = cache.key(*inputs, *(CHECKOUT / name for name in SOURCES))
+    folder = cache.entry("build", sources, functools.partial(_build, architecture))
+    return Products(
+        architecture.name,
+        folder / architecture.qemu,
+        folder / "bios",
+        folder / "programs",
     )
-    folder = cache.entry("build", sources, _build)
-    return Products(folder / "qemu-system-x86_64", folder / "bios", folder / "programs")

@@ -9,9 +9,8 @@ from pathlib import Path
 from types import FrameType
 
 from . import build, firmware, jobs, launch, options, steps
+from .architectures import ARCHITECTURES, HOST
 from .errors import LauncherError, SetupError, UsageError
-
-ARCHITECTURES = ("x86_64",)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -62,11 +61,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _become_qemu(arguments: Sequence[str]) -> None:
+    architecture = HOST
     if arguments[:1] == ["--arch"]:
         if "".join(arguments[1:2]) not in ARCHITECTURES:
             raise UsageError(f"--arch: expected {' or '.join(ARCHITECTURES)}")
-        arguments = arguments[2:]
-    products = build.products()
+        architecture, arguments = ARCHITECTURES[arguments[1]], arguments[2:]
+    products = build.products(architecture)
     os.execv(products.qemu, [str(products.qemu), "-L", str(products.bios), *arguments])
 
 

@@ -36,6 +36,8 @@ def _console(node: Node) -> str:
 
 def _qemu_log(node: Node) -> str:
     lines = steps.last_lines(node.machine.qemu_log, QEMU_LOG_LINES)
+    # Every arm64 boot reads a register that QEMU's interrupt controller lacks.
+    lines = [line for line in lines if not line.startswith("gicv3_dist_read: ")]
     return _section(f"{node.name}'s QEMU said", lines)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import cache
+from .architectures import HOST, Architecture
 from .errors import SetupError
 from .steps import Command, Step
 
@@ -57,7 +58,8 @@ def _mirror(step: Step) -> str:
 class Archive:
     """apt, with private state in which no package is installed."""
 
-    def __init__(self, step: Step, state: Path) -> None:
+    def __init__(self, step: Step, architecture: Architecture) -> None:
+        state = cache.root() / "apt" / architecture.debian
         self.step = step
         self.state = state
         self.downloads = state / "cache" / "archives"
@@ -71,6 +73,8 @@ class Archive:
             "Dir::Etc::SourceParts": state / "empty",
             "Dir::Etc::Preferences": state / "empty" / "preferences",
             "Dir::Etc::PreferencesParts": state / "empty",
+            "APT::Architecture": architecture.debian,
+            "APT::Architectures": architecture.debian,
             "APT::Sandbox::User": pwd.getpwuid(os.geteuid()).pw_name,
         }
         self.options: Command = [
@@ -145,8 +149,8 @@ class Archive:
 
 
 @contextlib.contextmanager
-def archive(step: Step) -> Iterator[Archive]:
+def archive(step: Step, architecture: Architecture = HOST) -> Iterator[Archive]:
     with cache.lock("apt"):
-        opened = Archive(step, cache.root() / "apt")
+        opened = Archive(step, architecture)
         opened.update()
         yield opened

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .architectures import AARCH64, HOST, Architecture
+
 
 @dataclass(frozen=True)
 class Device:
@@ -12,6 +14,7 @@ class Device:
     guest: str
     # What it needs of a guest, if its own is the only one that has that.
     needs: str = ""
+    architecture: Architecture = HOST
 
 
 DEVICES = {
@@ -25,6 +28,14 @@ DEVICES = {
             "Ethernet",
             "latest",
             needs="Linux 6.18 or later and rdma-core 64 or later",
+        ),
+        Device(
+            "hns",
+            "hns-sim",
+            "Ethernet",
+            "stable",
+            needs="an arm64 build",
+            architecture=AARCH64,
         ),
         Device("rxe", None, "Ethernet", "stable"),
     )

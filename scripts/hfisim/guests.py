@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import debian, kernel, rootfs
+from .architectures import Architecture
 
 NAMES = ("stable", "latest")
 
@@ -21,9 +22,9 @@ class Guest:
         return {"linux": self.kernel.release, **packages}
 
 
-def prepare(name: str, packages: Sequence[str]) -> Guest:
+def prepare(name: str, architecture: Architecture, packages: Sequence[str]) -> Guest:
     latest = name == "latest"
     return Guest(
-        kernel.prepare(debian.BACKPORTS if latest else debian.SUITE),
-        rootfs.prepare(packages, newest_rdma_core=latest),
+        kernel.prepare(debian.BACKPORTS if latest else debian.SUITE, architecture),
+        rootfs.prepare(packages, architecture, newest_rdma_core=latest),
     )

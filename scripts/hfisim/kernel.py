@@ -7,14 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import CHECKOUT, cache, debian, disk, host, steps
+from .architectures import Architecture
 
 INIT = CHECKOUT / "scripts/guest/initramfs-init"
 BOOT_MODULES = ("virtio_pci", "virtio_blk", "ext4", "overlay", "9pnet_virtio", "9p")
 # An emulated CPU is slow at xz, so the modules that every run loads are unpacked.
-HOT_MODULES = (
-    *("virtio_console", "virtio_net", "ib_ipoib", "ib_umad", "rdma_ucm"),
-    *("hfi1", "ice", "idpf", "irdma", "rdma_rxe"),
-)
+HOT_MODULES = ("virtio_console", "virtio_net", "ib_ipoib", "ib_umad", "rdma_ucm")
 KERNEL_PARTS = ("linux-image-", "linux-base-", "linux-binary-", "linux-modules-")
 
 
@@ -26,11 +24,11 @@ class Kernel:
     release: str
 
 
-def _packages(archive: debian.Archive, suite: str) -> list[str]:
+def _packages(archive: debian.Archive, meta_package: str) -> list[str]:
     """The image's package, and those that newer Debian kernels split off it."""
     (image,) = (
         name
-        for name in archive.dependencies(f"linux-image-amd64/{suite}")
+        for name in archive.dependencies(meta_package)
         if name.startswith("linux-image-")
     )
     parts = [image, *archive.dependencies(image)]
@@ -70,21 +68,21 @@ def _write_initramfs(
     )
 
 
-def _build(suite: str, folder: Path) -> None:
+def _build(suite: str, architecture: Architecture, folder: Path) -> None:
     host.require()
     work = folder / "work"
-    with steps.step(f"fetching the guest kernel of {suite}") as step:
-        with debian.archive(step) as archive:
-            packages = [*_packages(archive, suite), "busybox-static"]
+    with steps.step(f"fetching the {architecture.debian} kernel of {suite}") as step:
+        with debian.archive(step, architecture) as archive:
+            meta_package = f"linux-image-{architecture.debian}/{suite}"
+            packages = [*_packages(archive, meta_package), "busybox-static"]
             archive.unpack(packages, work, dependencies=False)
         (modules,) = work.glob("usr/lib/modules/*")
         release = modules.name
         depmod: steps.Command = ["depmod", "--basedir", work / "usr", release]
 
         step.run(depmod, env=host.SBIN_ENV)
-        for path in _load_order(
-            step, work / "usr", release, BOOT_MODULES + HOT_MODULES
-        ):
+        unpacked = BOOT_MODULES + HOT_MODULES + architecture.drivers
+        for path in _load_order(step, work / "usr", release, unpacked):
             path.with_suffix("").write_bytes(lzma.decompress(path.read_bytes()))
             path.unlink()
         step.run(depmod, env=host.SBIN_ENV)
@@ -102,11 +100,11 @@ def _build(suite: str, folder: Path) -> None:
     shutil.rmtree(work)
 
 
-def prepare(suite: str) -> Kernel:
+def prepare(suite: str, architecture: Architecture) -> Kernel:
     folder = cache.entry(
         "kernel",
-        cache.key(suite, Path(__file__), Path(disk.__file__), INIT),
-        functools.partial(_build, suite),
+        cache.key(suite, repr(architecture), Path(__file__), Path(disk.__file__), INIT),
+        functools.partial(_build, suite, architecture),
     )
     return Kernel(
         folder / "vmlinuz",

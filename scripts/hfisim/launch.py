@@ -17,10 +17,14 @@ from .options import Options
 RUNS_KEPT = 50
 
 
-def prepare(options: Options) -> tuple[build.Products, list[guests.Guest]]:
+def prepare(options: Options) -> list[tuple[guests.Guest, build.Products]]:
+    """Return what each node runs."""
+    nodes = options.nodes
     # Guests first: a wrong package name then fails in seconds, not minutes.
-    chosen = [guests.prepare(node.guest, node.packages) for node in options.nodes]
-    return build.products(), chosen
+    chosen = [guests.prepare(n.guest, n.device.architecture, n.packages) for n in nodes]
+    architectures = [node.device.architecture for node in nodes]
+    built = {each: build.products(each) for each in set(architectures)}
+    return list(zip(chosen, map(built.__getitem__, architectures), strict=True))
 
 
 def _output_folder(options: Options) -> Path:
@@ -35,7 +39,7 @@ def _output_folder(options: Options) -> Path:
 
 def _record(machines: Sequence[Machine]) -> None:
     setting = machines[0].setting
-    qemu = setting.options.qemu or setting.products.qemu
+    qemu = setting.options.qemu or machines[0].products.qemu
     banner = subprocess.run(
         [qemu, "--version"], capture_output=True, text=True, check=False
     ).stdout
@@ -46,22 +50,21 @@ def _record(machines: Sequence[Machine]) -> None:
 
 
 def run(options: Options, job: Job) -> None:
-    products, chosen = prepare(options)
+    prepared = prepare(options)
     output = _output_folder(options)
     for turn in range(options.repeat):
         with tempfile.TemporaryDirectory(prefix="hfi-sim-") as runtime:
             setting = Setting(
                 options=options,
                 job=job,
-                products=products,
                 seed=options.seed + turn,
                 runtime=Path(runtime),
                 output=output,
                 endpoints=free_endpoints(len(options.nodes) * options.adapters),
             )
             machines = [
-                Machine(setting, node, guest)
-                for node, guest in zip(options.nodes, chosen, strict=True)
+                Machine(setting, node, *parts)
+                for node, parts in zip(options.nodes, prepared, strict=True)
             ]
             if options.dry_run:
                 for machine in machines:
@@ -70,7 +73,7 @@ def run(options: Options, job: Job) -> None:
             if options.repeat > 1:
                 steps.say(f"run {turn + 1} of {options.repeat}: --seed {setting.seed}")
             steps.say(f"booting {', '.join(node.name for node in options.nodes)}")
-            setting.stage()
+            setting.stage([machine.products for machine in machines])
             _record(machines)
             Cluster(machines).run()
     if options.pcap:

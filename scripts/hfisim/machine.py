@@ -18,13 +18,9 @@ from .options import NodeOptions, Options
 # Virtio ports that scripts/guest/init finds by name.
 CHANNELS = ("life", "stdout", "stderr", "control", "barrier")
 
-# TCG copies a byte at a time for `rep movsb`, which these two make Linux prefer,
-# and it walks five levels of page tables more slowly than four.
-CPU_MODELS = {"tcg": "max,erms=off,fsrm=off,la57=off", "kvm": "host"}
-
 KERNEL_ARGUMENTS = (
-    "console=ttyS0 loglevel=7 panic=-1 oops=panic mitigations=off nokaslr "
-    "no_timer_check tsc=reliable cryptomgr.notests ipv6.autoconf=0"
+    "loglevel=7 panic=-1 oops=panic mitigations=off nokaslr cryptomgr.notests "
+    "ipv6.autoconf=0"
 )
 FIRST_ADAPTER_SLOT = 0x10
 # Enough for a RoCE path MTU of 4096.
@@ -60,7 +56,6 @@ class Setting:
 
     options: Options
     job: Job
-    products: Products
     seed: int
     # Short, since it holds Unix sockets.
     runtime: Path
@@ -83,10 +78,11 @@ class Setting:
     def socket(self, node: int, name: str) -> Path:
         return self.runtime / f"{node}.{name}"
 
-    def stage(self) -> None:
+    def stage(self, products: Sequence[Products]) -> None:
         """Copy, so that a run is not disturbed by an edit or a rebuild."""
         shutil.copytree(CHECKOUT / "scripts/guest", self.staged / "guest")
-        shutil.copytree(self.products.programs, self.staged / "programs")
+        for each in set(products):
+            shutil.copytree(each.programs, self.staged / "programs" / each.architecture)
         shutil.copytree(CHECKOUT / "tests/guest/lib", self.staged / "lib")
         (self.staged / "job").write_bytes(self.job.script)
         hosts = ["127.0.0.1 localhost", "::1 localhost"]
@@ -105,6 +101,7 @@ class Machine:
     setting: Setting
     node: NodeOptions
     guest: Guest
+    products: Products
 
     @property
     def console(self) -> Path:
@@ -254,18 +251,21 @@ class Machine:
         return ["-device", _settings(qemu_type, **values)]
 
     def command(self, boot: int) -> list[str]:
-        options, products, node = self.setting.options, self.setting.products, self.node
-        kernel_arguments = [KERNEL_ARGUMENTS, f"hfi_sim_node={node.number}"]
+        options, products, node = self.setting.options, self.products, self.node
+        architecture = node.device.architecture
+        cpu = architecture.tcg_cpu if options.accel == "tcg" else "host"
+        kernel_arguments = [KERNEL_ARGUMENTS, architecture.kernel_arguments]
+        kernel_arguments += [f"hfi_sim_node={node.number}", *node.kernel_arguments]
         arguments = [
             *(str(options.qemu or products.qemu), "-L", str(products.bios)),
             *("-name", f"{node.name},debug-threads=on"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
-            *("-machine", "q35,sata=off,smbus=off,i8042=off", "-accel", options.accel),
-            *("-cpu", CPU_MODELS[options.accel], "-smp", str(node.cpus)),
+            *("-machine", architecture.machine, "-accel", options.accel),
+            *("-cpu", cpu, "-smp", str(node.cpus)),
             *("-m", node.memory, "-d", "guest_errors,unimp"),
             *("-kernel", str(self.guest.kernel.image)),
             *("-initrd", str(self.guest.kernel.initramfs)),
-            *("-append", " ".join([*kernel_arguments, *node.kernel_arguments])),
+            *("-append", " ".join(kernel_arguments)),
             *self._disks(),
             *self._channels(),
             *self._management(),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from . import guests
+from .architectures import HOST
 from .devices import DEVICES, Device
 from .errors import UsageError
 
@@ -182,6 +183,11 @@ def _check(options: Options) -> None:
     if len(nodes) * options.adapters > MAX_FABRIC_NODES:
         raise UsageError(f"a fabric holds at most {MAX_FABRIC_NODES} adapters")
     for node in nodes:
+        if options.accel == "kvm" and node.device.architecture != HOST:
+            raise UsageError(
+                f"{node.name}: {node.device.name} runs on "
+                f"{node.device.architecture.name}, which needs --accel tcg"
+            )
         if node.device.needs and node.guest != node.device.guest:
             raise UsageError(
                 f"{node.name}: {node.device.name} needs {node.device.needs}, which "

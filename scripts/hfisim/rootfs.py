@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import cache, debian, disk, firmware, host, steps
+from .architectures import HOST, Architecture
 
 PACKAGES = (
     "?essential",
@@ -92,25 +93,37 @@ def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
     return str(json.loads(record.read_text())["version"])
 
 
-def _compile_python(step: steps.Step, root: Path) -> None:
+def _compile_python(step: steps.Step, root: Path, architecture: Architecture) -> None:
     """Spare the guest from compiling Python's library and rdma-core's tests."""
     for path in (root / RDMA_CORE_TESTS).glob("*.py.gz"):
         path.with_suffix("").write_bytes(gzip.decompress(path.read_bytes()))
         path.unlink()
-    libraries = root / "usr/lib/x86_64-linux-gnu"
+    # Bytecode suits any processor, so a foreign guest borrows an interpreter.
+    native = root if architecture == HOST else root.with_name("native")
+    if native != root:
+        with debian.archive(step) as archive:
+            archive.unpack(["base-files", "python3"], native, dependencies=True)
+    libraries = native / "usr/lib/x86_64-linux-gnu"
     step.run(
         [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries]
-        + [root / "usr/bin/python3", "-B", "-I", "-m", "compileall", "-q", "-j1"]
+        + [native / "usr/bin/python3", "-B", "-I", "-m", "compileall", "-q", "-j1"]
         + ["-s", root, "-p", "/", *root.glob("usr/lib/python3.*")]
         + [root / RDMA_CORE_TESTS]
     )
+    if native != root:
+        shutil.rmtree(native)
 
 
-def _build(packages: Sequence[str], newest_rdma_core: bool, folder: Path) -> None:
+def _build(
+    packages: Sequence[str],
+    architecture: Architecture,
+    newest_rdma_core: bool,
+    folder: Path,
+) -> None:
     host.require()
     root = folder / "root"
     with steps.step("building the guest's root disk") as step:
-        with debian.archive(step) as archive:
+        with debian.archive(step, architecture) as archive:
             versions = archive.unpack(packages, root, dependencies=True)
         if newest_rdma_core:
             versions["rdma-core"] = _add_newest_rdma_core(step, root)
@@ -122,18 +135,21 @@ def _build(packages: Sequence[str], newest_rdma_core: bool, folder: Path) -> Non
         # They would run commands and load modules behind the job's back.
         shutil.rmtree(root / "etc/modprobe.d", ignore_errors=True)
         firmware.write(root / "usr/lib/firmware")
-        _compile_python(step, root)
+        _compile_python(step, root, architecture)
         disk.pack(step, root, folder / "root.img")
     (folder / "versions.json").write_text(json.dumps(versions, indent=1))
 
 
-def prepare(extra_packages: Sequence[str], newest_rdma_core: bool) -> Rootfs:
+def prepare(
+    extra_packages: Sequence[str], architecture: Architecture, newest_rdma_core: bool
+) -> Rootfs:
     packages = sorted({*PACKAGES, *extra_packages})
     builders = (Path(path) for path in (__file__, disk.__file__, firmware.__file__))
+    variant = (debian.SUITE, architecture.name, str(newest_rdma_core))
     folder = cache.entry(
         "root",
-        cache.key(debian.SUITE, str(newest_rdma_core), *packages, *builders),
-        functools.partial(_build, packages, newest_rdma_core),
+        cache.key(*variant, *packages, *builders),
+        functools.partial(_build, packages, architecture, newest_rdma_core),
     )
     versions = json.loads((folder / "versions.json").read_text())
     return Rootfs(folder / "root.img", versions)

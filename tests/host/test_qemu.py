@@ -8,6 +8,7 @@ import pytest
 from launcher import hfi_sim
 
 MACHINE = ("qemu", "-machine", "q35", "-nodefaults", "-display", "none", "-S")
+DEVICE_TYPES = ["hfi-sim", "hns-sim", "irdma-gen2-sim", "irdma-gen3-sim"]
 
 
 def refusal(device):
@@ -51,7 +52,7 @@ def properties(device):
     return dict(re.findall(r"^  ([\w-]+)=<[^>]*> *(.*)$", text, re.MULTILINE))
 
 
-@pytest.mark.parametrize("device", ["hfi-sim", "irdma-gen2-sim", "irdma-gen3-sim"])
+@pytest.mark.parametrize("device", DEVICE_TYPES)
 def test_help_describes_each_property(device):
     of_any_pci_device = properties("pcie-root-port")
     ours = {k: v for k, v in properties(device).items() if k not in of_any_pci_device}

@@ -15,6 +15,8 @@ from launcher import hfi_sim
         ("run", "either -- COMMAND"),
         ("run --device mlx5 -- true", "'mlx5' is not one of hfi1"),
         ("run --device hfi1,rxe -- true", "cannot share a fabric"),
+        ("run --device hns --guest latest -- true", "hns needs an arm64 build"),
+        ("run --device hns --accel kvm -- true", "needs --accel tcg"),
         ("run --device irdma-gen3 --guest stable -- true", "rdma-core 64 or later"),
         ("run --nodes 65 -- true", "'65' is not a number from 1 to 64"),
         ("run --nodes 64 --adapters 2 -- true", "at most 64 adapters"),

@@ -281,29 +281,20 @@ int64_t irdma_cqp_work(Irdma *s)
 void irdma_destroy_cqp(Irdma *s)
 {
     RoceEngine *engine = &s->adapter.engine;
-    g_autoptr(GList) qps = g_hash_table_get_values(engine->qps);
 
     g_queue_clear_full(&s->rdma.events, g_free);
     g_queue_clear_full(&s->rdma.cqp.deferred, g_free);
-    for (GList *each = qps; each; each = each->next) {
-        RoceQp *qp = each->data;
-
-        /* A function in reset sends nothing, whatever it owes. */
-        qp->responder.syndrome = 0;
-        irdma_free_qp(s, irdma_qp_of(qp));
-    }
+    roce_adapter_clear_engine(&s->adapter, irdma_free_qp);
     for (int i = 0; i < IRDMA_MAX_CQS; i++) {
         g_free(s->rdma.cqs[i]);
     }
     for (int i = 0; i < IRDMA_MAX_SRQS; i++) {
         g_free(s->rdma.srqs[i]);
     }
-    roce_keys_clear(engine);
     g_hash_table_remove_all(s->address_handles);
     g_hash_table_remove_all(s->groups);
     memset(&s->rdma, 0, sizeof(s->rdma));
     memcpy(s->statistics_base, engine->counters, sizeof(engine->counters));
-    s->adapter.rdma_enabled = false;
 }
 
 static const char *create_cqp(Irdma *s, uint64_t address)

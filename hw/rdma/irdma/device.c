@@ -24,17 +24,12 @@ static const char *const counter_names[IRDMA_COUNTER_COUNT] = {
 
 void irdma_reset(Irdma *s)
 {
-    RoceAdapter *adapter = &s->adapter;
-
     trace_irdma_reset();
     s->counters[IRDMA_RESETS]++;
     irdma_destroy_cqp(s);
     memset(s->ceq_causes, 0, sizeof(s->ceq_causes));
     s->aeq_cause.mapped = false;
-    s->enabled_vectors = s->pending_vectors = 0;
-    rdma_sim_cancel_interrupts(irdma_dev(s));
-    memcpy(adapter->mac, adapter->conf.macaddr.a, sizeof(adapter->mac));
-    adapter->promiscuous = false;
+    roce_adapter_reset(&s->adapter);
     s->class->reset(s);
 }
 
@@ -88,19 +83,11 @@ static void inject_fault(void *opaque, int fault, const int64_t *args)
     }
 }
 
-/* QP1 is the last thing that the driver sets up. */
-static bool is_active(void *opaque)
-{
-    IrdmaQp *qp = irdma_find_qp(opaque, 1);
-
-    return qp && qp->roce.state >= ROCE_STATE_RTS;
-}
-
 static const WirePortOps port_ops = {
     .family = &roce_family,
     .faults = faults,
     .deliver = roce_adapter_deliver,
-    .is_active = is_active,
+    .is_active = roce_adapter_is_active,
     .fault = inject_fault,
 };
 

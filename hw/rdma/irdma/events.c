@@ -13,39 +13,22 @@
 /* One for every object, which is more than they can raise unanswered. */
 #define MAX_WAITING_EVENTS  (2 * IRDMA_MAX_QPS + IRDMA_MAX_CQS + IRDMA_MAX_SRQS)
 
-/* A message disables its vector, until the driver has done its work. */
-static void fire_if_ready(Irdma *s, unsigned vector)
-{
-    if (s->enabled_vectors & s->pending_vectors & BIT_ULL(vector)) {
-        s->enabled_vectors &= ~BIT_ULL(vector);
-        s->pending_vectors &= ~BIT_ULL(vector);
-        rdma_sim_interrupt(irdma_dev(s), vector);
-    }
-}
-
-void irdma_raise(Irdma *s, unsigned vector)
-{
-    s->pending_vectors |= BIT_ULL(vector);
-    fire_if_ready(s, vector);
-}
-
 /* CLEARPBA is ignored: drivers set it after their last look at a queue. */
 void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value)
 {
     if (!FIELD_EX32(value, DYN_CTL, INTENA_MSK)) {
-        s->enabled_vectors = deposit64(s->enabled_vectors, vector, 1,
-                                       FIELD_EX32(value, DYN_CTL, INTENA));
+        roce_adapter_enable_vector(&s->adapter, vector,
+                                   FIELD_EX32(value, DYN_CTL, INTENA));
     }
     if (FIELD_EX32(value, DYN_CTL, SWINT_TRIG)) {
-        s->pending_vectors |= BIT_ULL(vector);
+        roce_adapter_raise(&s->adapter, vector);
     }
-    fire_if_ready(s, vector);
 }
 
 void irdma_raise_cause(Irdma *s, const IrdmaCause *cause)
 {
     if (cause->mapped) {
-        irdma_raise(s, cause->vector);
+        roce_adapter_raise(&s->adapter, cause->vector);
     }
 }
 

@@ -189,8 +189,6 @@ struct Irdma {
     GHashTable *groups;
     IrdmaCause ceq_causes[IRDMA_MAX_CEQS];
     IrdmaCause aeq_cause;
-    uint64_t enabled_vectors;
-    uint64_t pending_vectors;
     uint64_t counters[IRDMA_COUNTER_COUNT];
     /* The engine's counters, when the guest's statistics last began. */
     uint64_t statistics_base[ROCE_COUNTER_COUNT];
@@ -297,7 +295,6 @@ unsigned irdma_find_group(void *opaque, const RocePath *path, uint32_t *qps);
 /* events.c */
 IrdmaHandler irdma_create_ceq, irdma_destroy_ceq;
 IrdmaHandler irdma_create_aeq, irdma_destroy_aeq;
-void irdma_raise(Irdma *s, unsigned vector);
 void irdma_raise_cause(Irdma *s, const IrdmaCause *cause);
 void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value);
 void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq);
@@ -319,7 +316,7 @@ IrdmaHandler irdma_create_qp, irdma_modify_qp, irdma_destroy_qp;
 IrdmaQp *irdma_find_qp(Irdma *s, uint32_t id);
 /* Return NULL, having refused the command, if it names none. */
 IrdmaQp *irdma_command_qp(Irdma *s, const IrdmaCommand *command);
-void irdma_free_qp(Irdma *s, IrdmaQp *qp);
+void irdma_free_qp(void *opaque, RoceQp *qp);
 void irdma_ring_sq(Irdma *s, uint32_t id);
 
 /* qp-error.c */

@@ -68,24 +68,21 @@ void irdma_qp_event(Irdma *s, IrdmaQp *qp, uint16_t code,
 
 void irdma_qp_failed(void *opaque, RoceQp *roce, RoceError error, RoceSide side)
 {
-    static const struct {
-        IrdmaEventSource source;
-        const char *name;
-    } sides[] = {
-        [ROCE_SIDE_SEND] = { AE_SOURCE_SQ, "its oldest send" },
-        [ROCE_SIDE_RECEIVE] = { AE_SOURCE_RQ, "its oldest receive" },
-        [ROCE_SIDE_INBOUND] = { AE_SOURCE_IN_RR_WR, "a request from its peer" },
+    static const IrdmaEventSource sources[] = {
+        [ROCE_SIDE_SEND] = AE_SOURCE_SQ,
+        [ROCE_SIDE_RECEIVE] = AE_SOURCE_RQ,
+        [ROCE_SIDE_INBOUND] = AE_SOURCE_IN_RR_WR,
     };
     Irdma *s = opaque;
     IrdmaQp *qp = irdma_qp_of(roce);
 
     rdma_sim_explain(irdma_dev(s), "QP %u failed at %s, with event 0x%x: %s",
-                     roce->number, sides[side].name, event_codes[error],
+                     roce->number, roce_side_texts[side], event_codes[error],
                      roce_error_texts[error]);
     if (side == ROCE_SIDE_RECEIVE) {
         qp->receive_event = event_codes[error];
     }
-    irdma_qp_event(s, qp, event_codes[error], sides[side].source);
+    irdma_qp_event(s, qp, event_codes[error], sources[side]);
 }
 
 void irdma_qp_drained(void *opaque, RoceQp *qp)

@@ -194,11 +194,13 @@ uint32_t irdma_modify_qp(Irdma *s, IrdmaCommand *command)
     return CQP_OK;
 }
 
-void irdma_free_qp(Irdma *s, IrdmaQp *qp)
+void irdma_free_qp(void *opaque, RoceQp *roce)
 {
+    IrdmaQp *qp = irdma_qp_of(roce);
+
     QLIST_SAFE_REMOVE(qp, flushing);
-    irdma_withdraw_events(s, qp);
-    roce_qp_remove(&qp->roce);
+    irdma_withdraw_events(opaque, qp);
+    roce_qp_remove(roce);
     g_free(qp);
 }
 
@@ -209,7 +211,7 @@ uint32_t irdma_destroy_qp(Irdma *s, IrdmaCommand *command)
     if (!qp) {
         return CQP_BAD_ARGUMENT;
     }
-    irdma_free_qp(s, qp);
+    irdma_free_qp(s, &qp->roce);
     return CQP_OK;
 }
 

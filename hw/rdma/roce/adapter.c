@@ -12,6 +12,7 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "hw/rdma/roce-adapter.h"
+#include "hw/net/net_tx_pkt.h"
 
 /* Locally administered. The last octet is the node's number. */
 static const MACAddr default_mac = { { 0x02, 0x68, 0x66, 0x69, 0x00, 0x00 } };
@@ -160,7 +161,9 @@ static void set_carrier(RoceAdapter *adapter, bool carrier)
     if (carrier != adapter->carrier) {
         adapter->carrier = carrier;
         adapter->counters[LAN_LINK_DOWNS] += !carrier;
-        adapter->class->carrier_changed(adapter);
+        if (adapter->class->carrier_changed) {
+            adapter->class->carrier_changed(adapter);
+        }
     }
 }
 
@@ -210,6 +213,61 @@ void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
     for (int i = 0; i < ROCE_COUNTER_COUNT; i++) {
         func(opaque, roce_counter_names[i], adapter->engine.counters[i]);
     }
+}
+
+/* QP1 is the last thing that a driver sets up. */
+bool roce_adapter_is_active(void *opaque)
+{
+    RoceQp *qp = roce_qp_find(&((RoceAdapter *)opaque)->engine, 1);
+
+    return qp && qp->state >= ROCE_STATE_RTS;
+}
+
+static void fire_if_ready(RoceAdapter *adapter, unsigned vector)
+{
+    if (adapter->enabled_vectors & adapter->pending_vectors & BIT_ULL(vector)) {
+        adapter->enabled_vectors &= ~BIT_ULL(vector);
+        adapter->pending_vectors &= ~BIT_ULL(vector);
+        rdma_sim_interrupt(&adapter->dev, vector);
+    }
+}
+
+void roce_adapter_raise(RoceAdapter *adapter, unsigned vector)
+{
+    adapter->pending_vectors |= BIT_ULL(vector);
+    fire_if_ready(adapter, vector);
+}
+
+void roce_adapter_enable_vector(RoceAdapter *adapter, unsigned vector,
+                                bool enable)
+{
+    adapter->enabled_vectors = deposit64(adapter->enabled_vectors, vector, 1,
+                                         enable);
+    fire_if_ready(adapter, vector);
+}
+
+void roce_adapter_clear_engine(RoceAdapter *adapter,
+                               void (*free_qp)(void *opaque, RoceQp *qp))
+{
+    g_autoptr(GList) qps = g_hash_table_get_values(adapter->engine.qps);
+
+    for (GList *each = qps; each; each = each->next) {
+        RoceQp *qp = each->data;
+
+        qp->responder.syndrome = 0;
+        free_qp(adapter, qp);
+    }
+    roce_keys_clear(&adapter->engine);
+    adapter->rdma_enabled = false;
+}
+
+void roce_adapter_reset(RoceAdapter *adapter)
+{
+    adapter->enabled_vectors = adapter->pending_vectors = 0;
+    rdma_sim_cancel_interrupts(&adapter->dev);
+    g_queue_clear_full(&adapter->outbox, (GDestroyNotify)g_bytes_unref);
+    memcpy(adapter->mac, adapter->conf.macaddr.a, sizeof(adapter->mac));
+    adapter->promiscuous = false;
 }
 
 static int64_t host_now(void *opaque)
@@ -268,6 +326,7 @@ static bool open_port(RoceAdapter *adapter, Error **errp)
         return false;
     }
     adapter->class = ROCE_ADAPTER_GET_CLASS(adapter);
+    net_tx_pkt_init(&adapter->helper, 1);
     roce_init(&adapter->engine, &engine_host, adapter->class->front_end,
               adapter, has_netdev ? NETDEV_WINDOW : FABRIC_WINDOW);
     return true;
@@ -314,6 +373,7 @@ static void roce_adapter_finalize(Object *obj)
     RoceAdapter *adapter = ROCE_ADAPTER(obj);
 
     if (adapter->class) {
+        net_tx_pkt_uninit(adapter->helper);
         roce_destroy(&adapter->engine);
     }
 }

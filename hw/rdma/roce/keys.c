@@ -199,6 +199,7 @@ RoceError roce_buffer_access(RoceQp *qp, uint32_t pd, const RoceBuffer *buffer,
                              uint32_t offset, void *data, uint32_t len,
                              bool write)
 {
+    unsigned access = write ? ROCE_ACCESS_LOCAL_WRITE : 0;
     RoceError error = ROCE_OK;
 
     for (int i = 0; i < buffer->count && len && !error; i++) {
@@ -210,10 +211,12 @@ RoceError roce_buffer_access(RoceQp *qp, uint32_t pd, const RoceBuffer *buffer,
         }
         piece.address += offset;
         piece.length = MIN(len, piece.length - offset);
-        error = roce_memory_access(qp, pd, &piece,
-                                   write ? ROCE_ACCESS_LOCAL_WRITE : 0, data,
-                                   write);
-        data += piece.length;
+        if (data) {
+            error = roce_memory_access(qp, pd, &piece, access, data, write);
+            data += piece.length;
+        } else {
+            error = roce_memory_check(qp, pd, &piece, access);
+        }
         len -= piece.length;
         offset = 0;
     }

@@ -89,3 +89,9 @@ const char *const roce_counter_names[ROCE_COUNTER_COUNT] = {
     [ROCE_DROP_OUT_OF_SEQUENCE] = "drop-rx-out-of-sequence",
     [ROCE_DROP_STALE] = "drop-rx-stale",
 };
+
+const char *const roce_side_texts[] = {
+    [ROCE_SIDE_SEND] = "its oldest send",
+    [ROCE_SIDE_RECEIVE] = "its oldest receive",
+    [ROCE_SIDE_INBOUND] = "a request from its peer",
+};

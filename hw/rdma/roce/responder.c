@@ -44,6 +44,7 @@ static bool claim_receive(RoceQp *qp)
 
     responder->receive.error = ROCE_OK;
     responder->receive.pd = qp->pd;
+    responder->receive.inline_limit = 0;
     responder->receive.buffer.count = 0;
     responder->has_receive =
         engine->front->fetch_receive(engine->opaque, qp, &responder->receive);
@@ -57,6 +58,7 @@ static void complete_receive(RoceQp *qp, const RoceArrival *arrival)
                                 arrival);
 }
 
+/* With no @data, it only checks. */
 static RoceError fill_receive(RoceQp *qp, uint32_t offset, const void *data,
                               uint32_t len)
 {
@@ -73,6 +75,15 @@ static RoceError fill_receive(RoceQp *qp, uint32_t offset, const void *data,
                               (void *)data, len, true);
 }
 
+static bool is_inline(const RoceQp *qp, const RoceHeader *header)
+{
+    const unsigned only_send = ROCE_IS_SEND | ROCE_IS_FIRST | ROCE_IS_LAST;
+
+    return (roce_opcode_traits[header->opcode] & only_send) == only_send &&
+           header->length &&
+           header->length <= qp->responder.receive.inline_limit;
+}
+
 static Outcome execute_send(RoceQp *qp, const RocePacket *packet,
                             unsigned traits)
 {
@@ -83,7 +94,8 @@ static Outcome execute_send(RoceQp *qp, const RocePacket *packet,
     if (traits & ROCE_IS_FIRST && !claim_receive(qp)) {
         return (Outcome) { .not_ready = true };
     }
-    error = fill_receive(qp, responder->received, packet->payload,
+    error = fill_receive(qp, responder->received,
+                         is_inline(qp, header) ? NULL : packet->payload,
                          header->length);
     if (error) {
         return (Outcome) { error, ROCE_SIDE_RECEIVE };
@@ -248,7 +260,9 @@ static void accept_packet(RoceQp *qp, const RocePacket *packet, unsigned traits)
                          traits & ROCE_IS_READ ? ROCE_RX_READS :
                                                  ROCE_RX_ATOMICS]++;
     if (responder->has_receive) {
-        complete_receive(qp, &(RoceArrival) { packet, responder->received });
+        complete_receive(qp, &(RoceArrival) {
+            packet, responder->received, .is_inline = is_inline(qp, header),
+        });
     }
     responder->msn++;
     responder->message = 0;

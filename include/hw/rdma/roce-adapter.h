@@ -15,6 +15,10 @@
 #define TYPE_ROCE_ADAPTER "roce-adapter"
 OBJECT_DECLARE_TYPE(RoceAdapter, RoceAdapterClass, ROCE_ADAPTER)
 
+#define LAN_MAX_FRAME   9728
+/* Before it is segmented: the longest IP datagram, and its link headers. */
+#define LAN_MAX_PACKET  (65536 + 64)
+
 typedef enum LanCounter {
     LAN_TX_UNICAST,
     LAN_TX_MULTICAST,
@@ -35,6 +39,18 @@ typedef enum LanCounter {
     LAN_COUNTER_COUNT,
 } LanCounter;
 
+/* What a frame's descriptors ask for. */
+typedef struct LanOffloads {
+    enum { LAN_L4_NONE, LAN_L4_TCP, LAN_L4_SCTP, LAN_L4_UDP } l4;
+    bool ip_checksum;
+    bool has_vlan;
+    bool tunnelled;
+    bool segmented;
+    uint16_t vlan;
+    uint16_t mss;
+    uint16_t l4_offset;
+} LanOffloads;
+
 struct RoceAdapter {
     RdmaSim dev;
 
@@ -46,6 +62,11 @@ struct RoceAdapter {
     WireBridge bridge;
     bool carrier;
     uint64_t counters[LAN_COUNTER_COUNT];
+    uint64_t enabled_vectors;
+    uint64_t pending_vectors;
+    struct NetTxPkt *helper;
+    GQueue outbox;      /* frames that wait for the wire, as GBytes */
+    uint8_t packet[LAN_MAX_PACKET];
 
     /* The subclass keeps these as its guest sets them. */
     uint8_t mac[ROCE_MAC_SIZE];
@@ -60,6 +81,7 @@ struct RoceAdapterClass {
     /* Return LAN_RX_BYTES if the guest got the frame, and else why not. */
     LanCounter (*receive_frame)(RoceAdapter *adapter, const uint8_t *frame,
                                 size_t len);
+    /* NULL if the driver polls. */
     void (*carrier_changed)(RoceAdapter *adapter);
 };
 
@@ -67,7 +89,19 @@ struct RoceAdapterClass {
 void roce_adapter_realize(RoceAdapter *adapter, unsigned vectors,
                           unsigned msix_bar, Error **errp);
 
+/* A subclass's reset calls it, with the lock held. */
+void roce_adapter_reset(RoceAdapter *adapter);
+/* Stop every QP with no last word to its peer, and hand it to @free_qp. */
+void roce_adapter_clear_engine(RoceAdapter *adapter,
+                               void (*free_qp)(void *opaque, RoceQp *qp));
+
+/* For vectors that a message disables, until the driver has done its work. */
+void roce_adapter_raise(RoceAdapter *adapter, unsigned vector);
+void roce_adapter_enable_vector(RoceAdapter *adapter, unsigned vector,
+                                bool enable);
+
 /* For a subclass's WirePortOps and RdmaSimClass. */
+bool roce_adapter_is_active(void *opaque);
 bool roce_adapter_deliver(void *opaque, const WirePacket *packet);
 int64_t roce_adapter_work(RoceAdapter *adapter);
 void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
@@ -76,5 +110,15 @@ void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
 /* Return false, with nothing done, if the sender must try again later. */
 bool roce_adapter_send_frame(RoceAdapter *adapter, const uint8_t *frame,
                              size_t len);
+
+/*
+ * Sending with offloads. Once the outbox is empty, gather a packet's pieces,
+ * which adds to @len, and then make its frames. Gathering fails outside RAM.
+ */
+bool lan_empty_outbox(RoceAdapter *adapter);
+bool lan_gather(RoceAdapter *adapter, size_t *len, uint64_t address,
+                size_t size);
+void lan_make_frames(RoceAdapter *adapter, size_t len,
+                     const LanOffloads *offloads);
 
 #endif

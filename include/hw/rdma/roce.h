@@ -10,8 +10,8 @@
 #include "qemu/queue.h"
 #include "hw/rdma/roce-packet.h"
 
-#define ROCE_MAX_SGES       16
-#define ROCE_MAX_INLINE     256
+#define ROCE_MAX_SGES       32
+#define ROCE_MAX_INLINE     512
 #define ROCE_MAX_MESSAGE    (1U << 31)
 /* Reads and atomics under way in one direction of a QP. */
 #define ROCE_MAX_READS      128
@@ -63,6 +63,8 @@ typedef enum RoceSide {
     ROCE_SIDE_RECEIVE,
     ROCE_SIDE_INBOUND,
 } RoceSide;
+
+extern const char *const roce_side_texts[];
 
 typedef enum RoceCounter {
     ROCE_TX_IPV4_PACKETS,
@@ -126,6 +128,7 @@ typedef struct RocePages {
     uint64_t root;
     uint8_t levels;     /* with none, @root is the address of linear memory */
     uint8_t shift;
+    uint8_t table_shift;    /* where tables differ in size */
 } RocePages;
 
 typedef struct RoceRegion {
@@ -221,6 +224,8 @@ typedef struct RoceReceive {
     uint64_t cookie;        /* the front end's */
     RoceError error;
     uint32_t pd;
+    /* The front end itself places an RC send of one packet, up to this. */
+    uint32_t inline_limit;
     RoceBuffer buffer;
 } RoceReceive;
 
@@ -229,6 +234,7 @@ typedef struct RoceArrival {
     const RocePacket *packet;
     uint32_t length;        /* with the GRH, on UD */
     bool too_short;         /* UD only: an RC QP fails instead */
+    bool is_inline;         /* checked against the buffer, but not placed */
 } RoceArrival;
 
 typedef enum RoceState {

@@ -28,8 +28,8 @@ is_node() {
     [[ $HFI_SIM_NODE == "$1" ]]
 }
 
-is_e810() {
-    [[ $HFI_SIM_DEVICE == irdma-gen2 ]]
+is_device() {
+    [[ $HFI_SIM_DEVICE == "$1" ]]
 }
 
 # on NODE COMMAND...

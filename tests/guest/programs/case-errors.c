@@ -13,6 +13,7 @@
 #define FIRST_RECEIVE   100
 #define RECEIVES        3
 #define E810            0x1592
+#define HIP09           0xa226
 #define NO_EVENT        ((enum ibv_event_type)-1)
 
 /* The client posts these five at once, and one more after the error. */
@@ -43,8 +44,15 @@ typedef struct Row {
         NEEDS_WINDOWS = 16,
         NEEDS_TYPE_2 = 32,
         SHARED = 64,
+        /* libhns refuses to post it. */
+        NOT_ON_HNS = 128,
     } flags;
 } Row;
+
+static bool is_hns(const Endpoint *end)
+{
+    return end->device.vendor_part_id == HIP09;
+}
 
 static void bad_local_key(Trial *t)
 {
@@ -74,18 +82,20 @@ static void long_datagram(Trial *t)
     t->sge.length = 4097;
 }
 
-static bool has_type_2_windows(const Endpoint *end)
+/* By trying: an E810 has the flag for windows where its driver has none. */
+static bool has_windows(const Endpoint *end, enum ibv_mw_type type)
 {
-    return end->device.device_cap_flags &
-           (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
+    struct ibv_mw *mw = ibv_alloc_mw(end->pd, type);
+
+    return mw && !ibv_dealloc_mw(mw);
 }
 
 static void bind(Trial *t, int region_access, size_t length)
 {
     struct ibv_mr *mr = ibv_reg_mr(t->end->pd, t->end->memory, 2 * LENGTH,
                                    region_access);
-    struct ibv_mw *mw = ibv_alloc_mw(t->end->pd, has_type_2_windows(t->end) ?
-                                     IBV_MW_TYPE_2 : IBV_MW_TYPE_1);
+    struct ibv_mw *mw = ibv_alloc_mw(t->end->pd, IBV_MW_TYPE_2) ?:
+                        ibv_alloc_mw(t->end->pd, IBV_MW_TYPE_1);
 
     REQUIRE(mr && mw);
     t->request.opcode = IBV_WR_BIND_MW;
@@ -205,10 +215,12 @@ static void fatal_event(Trial *t)
 #define FLUSHED IBV_WC_WR_FLUSH_ERR
 #define ROW(spoil, ...) { #spoil, spoil, __VA_ARGS__ }
 
+/* As irdma has them. */
 static const Row rows[] = {
     ROW(bad_local_key, IBV_WC_LOC_PROT_ERR, ACCESS, NO_EVENT, 0, 0),
     ROW(beyond_local_region, IBV_WC_LOC_PROT_ERR, ACCESS, NO_EVENT, 0, 0),
-    ROW(write_on_datagram, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
+    ROW(write_on_datagram, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0,
+        DATAGRAM | NOT_ON_HNS),
     ROW(foreign_handle, IBV_WC_LOC_QP_OP_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
     ROW(long_datagram, IBV_WC_LOC_LEN_ERR, FATAL, NO_EVENT, 0, DATAGRAM),
     ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_TYPE_2),
@@ -296,6 +308,8 @@ static void expect_flush(Trial *t, int first_send, int last_send, int receives,
         int id;
 
         REQUIRE(endpoint_poll(t->end, &wc, CASE_PATIENCE));
+        /* Only hns can retire an unsignalled success in silence. */
+        next[0] += next[0] == GOOD_UNSIGNALLED && is_hns(t->end);
         id = next[wc.wr_id >= FIRST_RECEIVE]++;
         REQUIRE_EQUAL(wc.wr_id, id);
         REQUIRE_EQUAL(wc.qp_num, t->qp->qp_num);
@@ -306,29 +320,42 @@ static void expect_flush(Trial *t, int first_send, int last_send, int receives,
 
 static void expect_failure(Trial *t, enum ibv_event_type type)
 {
-    REQUIRE(expect_event(t->end, type).element.qp == t->qp);
+    REQUIRE(type == NO_EVENT || expect_event(t->end, type).element.qp == t->qp);
     REQUIRE_EQUAL(qp_state(t->qp), IBV_QPS_ERR);
 }
 
-/* Before Linux 6.18, irdma has no status for exhausted RNR retries. */
 static enum ibv_wc_status clients_status(const Endpoint *end, const Row *row)
 {
     struct utsname system;
 
     REQUIRE(!uname(&system));
-    return row->flags & NO_RECEIVES && end->device.vendor_part_id == E810 &&
-           strverscmp(system.release, "6.18") < 0 ? FLUSHED : row->status;
+    if (is_hns(end)) {
+        return row->spoil == bad_response ? IBV_WC_BAD_RESP_ERR :
+               row->spoil == fatal_event ? FLUSHED : row->status;
+    }
+    /* Before Linux 6.18, irdma has no status for exhausted RNR retries. */
+    return row->flags & NO_RECEIVES && strverscmp(system.release, "6.18") < 0 ?
+           FLUSHED : row->status;
+}
+
+/* hns tells of an error by a status or by an event, and irdma by both. */
+static enum ibv_event_type event_beside(const Trial *t,
+                                        enum ibv_wc_status status,
+                                        enum ibv_event_type event)
+{
+    return !is_hns(t->end) || status == FLUSHED ? event :
+           t->qp->srq ? IBV_EVENT_QP_LAST_WQE_REACHED : NO_EVENT;
 }
 
 static void run_client(Trial *t, const Row *row, int receives)
 {
     /* GEN2's software gives the status to the oldest request that it holds. */
     int failed = t->end->device.vendor_part_id == E810 ? GOOD_UNSIGNALLED : BAD;
+    enum ibv_wc_status status = clients_status(t->end, row);
 
     post_requests(t, GOOD, LATER);
-    /* No CQE can retire the unsignalled success in silence. */
-    expect_flush(t, GOOD, LATER, receives, failed, clients_status(t->end, row));
-    expect_failure(t, row->event);
+    expect_flush(t, GOOD, LATER, receives, failed, status);
+    expect_failure(t, event_beside(t, status, row->event));
     post_requests(t, LATE, LATE);
     post_receives(t, 1);
     expect_flush(t, LATE, LATE, 1, 0, FLUSHED);
@@ -343,7 +370,7 @@ static void run_server(Trial *t, const Row *row, int receives)
     /* An SRQ keeps what the QP had not claimed. */
     expect_flush(t, 1, 0, t->qp->srq ? 1 : receives, FIRST_RECEIVE,
                  row->servers_status);
-    expect_failure(t, row->servers_event);
+    expect_failure(t, event_beside(t, row->servers_status, row->servers_event));
 }
 
 static void run_control(Trial *t, const Row *row)
@@ -409,9 +436,9 @@ static bool is_possible(const Endpoint *end, const Row *row)
 {
     return (!(row->flags & NEEDS_ATOMICS) || end->atomics) &&
            (!(row->flags & SHARED) || end->device.max_srq) &&
-           (!(row->flags & NEEDS_WINDOWS) ||
-            end->device.device_cap_flags & IBV_DEVICE_MEM_WINDOW) &&
-           (!(row->flags & NEEDS_TYPE_2) || has_type_2_windows(end));
+           (!(row->flags & NEEDS_WINDOWS) || has_windows(end, IBV_MW_TYPE_1)) &&
+           (!(row->flags & NEEDS_TYPE_2) || has_windows(end, IBV_MW_TYPE_2)) &&
+           !(row->flags & NOT_ON_HNS && is_hns(end));
 }
 
 void roce_errors(Endpoint *end, bool control)

@@ -82,7 +82,12 @@ void cq_overflow(Endpoint *end, bool control)
     struct ibv_qp *qp = connect_on(end, ibv_create_cq(end->context, 4, NULL,
                                                       NULL, 0));
 
-    for (int id = 0; id < (control ? 4 : ENDPOINT_DEPTH); id++) {
+    /* A CQ may be longer than was asked for, and longer than one SQ. */
+    for (int id = 0; id < (control ? 4 : end->cq->cqe + ENDPOINT_DEPTH - 8);
+         id++) {
+        if (id && id % ENDPOINT_DEPTH == 0) {
+            qp = endpoint_connect(end, IBV_QPT_RC, NULL);
+        }
         post_write(end, qp, id, 0, LENGTH);
     }
     if (!control) {

@@ -228,7 +228,9 @@ static struct ibv_qp *create_qp(Endpoint *end, enum ibv_qp_type type,
         .recv_cq = end->cq,
         .srq = srq,
         .qp_type = type,
-        .cap = { ENDPOINT_DEPTH, ENDPOINT_DEPTH, ENDPOINT_SGES, ENDPOINT_SGES },
+        .cap = {
+            ENDPOINT_DEPTH, ENDPOINT_DEPTH, ENDPOINT_SGES, end->receive_sges,
+        },
     };
     struct ibv_qp *qp = ibv_create_qp(end->pd, &init);
 

@@ -31,6 +31,7 @@ typedef struct Endpoint {
     int mtu;
     int timeout;
     int rnr_retries;
+    int receive_sges;
 
     int socket;
     struct ibv_context *context;
@@ -46,8 +47,8 @@ typedef struct Endpoint {
     int read_sges;
 } Endpoint;
 
-#define ENDPOINT_DEFAULTS \
-    { .tcp_port = "18515", .timeout = 18, .rnr_retries = 7 }
+#define ENDPOINT_DEFAULTS { .tcp_port = "18515", .timeout = 18, \
+                            .rnr_retries = 7, .receive_sges = ENDPOINT_SGES }
 
 /* Return false if the option is not one of ENDPOINT_OPTIONS. */
 bool endpoint_option(Endpoint *end, int option, const char *value);

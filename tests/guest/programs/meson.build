@@ -3,7 +3,7 @@ sysroot = get_option('guest_sysroot')
 compile_args = ['-D_GNU_SOURCE']
 link_args = []
 if sysroot != ''
-  libraries = sysroot / 'usr/lib/x86_64-linux-gnu'
+  libraries = sysroot / 'usr/lib' / guest_cpu + '-linux-gnu'
   compile_args += ['--sysroot=' + sysroot]
   link_args += ['--sysroot=' + sysroot, '-B' + libraries, '-L' + libraries,
                 '-Wl,-rpath-link,' + libraries]
@@ -11,6 +11,7 @@ endif
 
 guest_programs = {
   'cm-flush': [['cm-flush.c'], ['-lrdmacm', '-libverbs']],
+  'hns-inline': [['hns-inline.c', 'endpoint.c'], ['-libverbs']],
   'pci-check': [['pci-check.c'], ['-lpci']],
   'verbs-check': [['verbs-check.c', 'endpoint.c'], ['-libverbs']],
   'verbs-case': [['verbs-case.c', 'case-errors.c', 'case-link.c',

@@ -38,7 +38,7 @@ IceStatus ice_list_capabilities(Ice *s, IceCommand *command)
         { 0x42, ICE_QUEUES },
         { 0x43, IRDMA_MAX_VECTORS },
         { 0x45, 1024 },                 /* flow director filters */
-        { 0x47, ICE_MAX_FRAME },
+        { 0x47, LAN_MAX_FRAME },
         { 0x51, 1 },                    /* RDMA */
     };
 

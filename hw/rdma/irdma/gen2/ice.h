@@ -15,9 +15,6 @@ OBJECT_DECLARE_SIMPLE_TYPE(Ice, IRDMA_GEN2)
 
 #define ICE_QUEUES          256
 #define ICE_VSIS            768
-#define ICE_MAX_FRAME       9728
-/* Before it is segmented: the longest IP datagram, and its link headers. */
-#define ICE_MAX_PACKET      (64 * KiB + 64)
 #define ICE_RX_CONTEXT      8
 #define ICE_NODES           1024
 #define ICE_RULES           4096
@@ -72,18 +69,6 @@ typedef struct IceRule {
     uint8_t mac[ROCE_MAC_SIZE];
 } IceRule;
 
-/* What a frame's descriptors ask for. */
-typedef struct IceOffloads {
-    enum { ICE_L4_NONE, ICE_L4_TCP, ICE_L4_SCTP, ICE_L4_UDP } l4;
-    bool ip_checksum;
-    bool has_vlan;
-    bool tunnelled;
-    bool segmented;
-    uint16_t vlan;
-    uint16_t mss;
-    uint16_t l4_offset;
-} IceOffloads;
-
 /* What a function reset clears. */
 typedef struct IceFunction {
     ControlQueue atq;
@@ -97,7 +82,6 @@ typedef struct IceFunction {
     IceRing tx[ICE_QUEUES];
     DECLARE_BITMAP(tx_rung, ICE_QUEUES);
     unsigned tx_turn;
-    GQueue outbox;      /* frames that wait for the wire, as GBytes */
     IceRing rx[ICE_QUEUES];
     uint32_t rx_contexts[ICE_QUEUES][ICE_RX_CONTEXT];
     IceNode nodes[ICE_NODES];
@@ -116,8 +100,6 @@ struct Ice {
     bool has_package;
     uint8_t package[ICE_PACKAGE_INFO];
     uint8_t written_mac[ROCE_MAC_SIZE];
-    struct NetTxPkt *helper;
-    uint8_t packet[ICE_MAX_PACKET];
 };
 
 #define ice_dev(s) irdma_dev(&(s)->irdma)
@@ -159,9 +141,6 @@ IceHandler ice_add_vsi, ice_free_vsi, ice_add_rules, ice_remove_rules;
 
 /* tx.c */
 void ice_transmit(Ice *s);
-
-/* offload.c. Put the frames of the packet in s->packet into the outbox. */
-void ice_make_frames(Ice *s, size_t len, const IceOffloads *offloads);
 
 /* rx.c */
 void ice_enable_rx(Ice *s, unsigned queue, bool enable);

@@ -57,7 +57,7 @@ IceStatus ice_restart_link(Ice *s, IceCommand *command)
 static void describe_link(Ice *s, uint8_t *status)
 {
     status[2] = MEDIA_AVAILABLE;
-    stw_le_p(status + 6, ICE_MAX_FRAME);
+    stw_le_p(status + 6, LAN_MAX_FRAME);
     if (s->irdma.adapter.carrier && !s->phy_disabled) {
         status[2] |= LINK_UP | LINK_UP_PORT;
         stw_le_p(status + 10, SPEED_100G);

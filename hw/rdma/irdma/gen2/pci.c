@@ -9,7 +9,6 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "ice.h"
-#include "hw/net/net_tx_pkt.h"
 #include "hw/rdma/irdma/trace.h"
 
 #define DEVICE_ID       0x1592
@@ -246,7 +245,6 @@ static void ice_reset(Irdma *irdma)
 {
     Ice *s = IRDMA_GEN2(irdma);
 
-    g_queue_clear_full(&s->fn.outbox, (GDestroyNotify)g_bytes_unref);
     memset(&s->fn, 0, sizeof(s->fn));
     s->phy_disabled = false;
     ice_reset_scheduler(s);
@@ -273,16 +271,6 @@ static void ice_realize(PCIDevice *pci, Error **errp)
         pcie_dev_ser_num_init(pci, PCI_CONFIG_SPACE_SIZE,
                               ice_dev(s)->wire.guid);
     }
-}
-
-static void ice_init(Object *obj)
-{
-    net_tx_pkt_init(&IRDMA_GEN2(obj)->helper, 1);
-}
-
-static void ice_finalize(Object *obj)
-{
-    net_tx_pkt_uninit(IRDMA_GEN2(obj)->helper);
 }
 
 static const Property ice_properties[] = {
@@ -317,8 +305,6 @@ static const TypeInfo ice_types[] = {
         .name = TYPE_IRDMA_GEN2,
         .parent = TYPE_IRDMA,
         .instance_size = sizeof(Ice),
-        .instance_init = ice_init,
-        .instance_finalize = ice_finalize,
         .class_init = ice_class_init,
     },
 };

@@ -68,7 +68,7 @@ LanCounter ice_receive(RoceAdapter *adapter, const uint8_t *frame, size_t len)
     if (!ring->size || s->phy_disabled) {
         return LAN_DROP_RX_DISABLED;
     }
-    if (len > ICE_MAX_FRAME) {
+    if (len > LAN_MAX_FRAME) {
         return LAN_DROP_RX_TOO_LONG;
     }
     if (ring->tail >= ring->size ||

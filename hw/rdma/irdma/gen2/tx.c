@@ -33,7 +33,7 @@ FIELD(TXD_CTX, MSS, 50, 14)
 enum { DTYPE_DATA, DTYPE_CONTEXT, DTYPE_FILTER = 8, DTYPE_DONE = 0xf };
 
 typedef struct Packet {
-    IceOffloads offloads;
+    LanOffloads offloads;
     size_t len;
     uint32_t last;      /* the index of its last descriptor */
     uint64_t flags;     /* and that one's second word */
@@ -47,14 +47,14 @@ static bool halt(Ice *s, IceRing *ring, const char *reason)
     return false;
 }
 
-static void take_context(IceOffloads *offloads, const uint64_t *desc)
+static void take_context(LanOffloads *offloads, const uint64_t *desc)
 {
     offloads->tunnelled = FIELD_EX64(desc[0], TXD_CTX, TUNNELING);
     offloads->segmented = FIELD_EX64(desc[1], TXD_CTX, TSO);
     offloads->mss = FIELD_EX64(desc[1], TXD_CTX, MSS);
 }
 
-static void take_flags(IceOffloads *offloads, uint64_t flags)
+static void take_flags(LanOffloads *offloads, uint64_t flags)
 {
     offloads->l4 = FIELD_EX64(flags, TXD, L4T);
     offloads->ip_checksum = FIELD_EX64(flags, TXD, IIPT) == IIPT_IPV4_CSUM;
@@ -64,15 +64,11 @@ static void take_flags(IceOffloads *offloads, uint64_t flags)
                           4 * FIELD_EX64(flags, TXD, IPLEN);
 }
 
-/* Of a packet that is too long, only the length is kept. */
 static bool take_data(Ice *s, Packet *packet, const uint64_t *desc)
 {
-    size_t size = FIELD_EX64(desc[1], TXD, BUFFER_SIZE), at = packet->len;
-
-    packet->len += size;
     packet->flags = desc[1];
-    return packet->len > sizeof(s->packet) ||
-           rdma_sim_dma_read(ice_dev(s), desc[0], s->packet + at, size);
+    return lan_gather(&s->irdma.adapter, &packet->len, desc[0],
+                      FIELD_EX64(desc[1], TXD, BUFFER_SIZE));
 }
 
 /* Return false if there is no whole packet. */
@@ -115,7 +111,7 @@ static bool take_packet(Ice *s, IceRing *ring)
     }
     /* A dummy describes a flow director's filter, and is not sent. */
     if (!FIELD_EX64(packet.flags, TXD, DUMMY)) {
-        ice_make_frames(s, packet.len, &packet.offloads);
+        lan_make_frames(&s->irdma.adapter, packet.len, &packet.offloads);
     }
     ring->head = (packet.last + 1) % ring->size;
     if (FIELD_EX64(packet.flags, TXD, RS)) {
@@ -126,28 +122,14 @@ static bool take_packet(Ice *s, IceRing *ring)
     return true;
 }
 
-static bool empty_outbox(Ice *s)
-{
-    GBytes *frame;
-
-    while ((frame = g_queue_peek_head(&s->fn.outbox))) {
-        if (!roce_adapter_send_frame(&s->irdma.adapter,
-                                     g_bytes_get_data(frame, NULL),
-                                     g_bytes_get_size(frame))) {
-            return false;
-        }
-        g_bytes_unref(g_queue_pop_head(&s->fn.outbox));
-    }
-    return true;
-}
-
 /* The queues that have been rung take turns. */
 void ice_transmit(Ice *s)
 {
     unsigned long *rung = s->fn.tx_rung;
 
     for (int left = PACKETS_PER_PASS; left; left--) {
-        if (!empty_outbox(s) || bitmap_empty(rung, ICE_QUEUES)) {
+        if (!lan_empty_outbox(&s->irdma.adapter) ||
+            bitmap_empty(rung, ICE_QUEUES)) {
             return;
         }
         s->fn.tx_turn = find_next_bit(rung, ICE_QUEUES, s->fn.tx_turn + 1);

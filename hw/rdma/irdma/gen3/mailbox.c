@@ -75,7 +75,7 @@ static bool deliver(Idpf *s, const IdpfMessage *message)
     desc.cookie[1] = cpu_to_le32(status);
     stw_le_p(desc.parameters + COOKIE_OFFSET, message->cookie);
     control_retire(&s->irdma, &s->fn.arq, &desc, 0);
-    irdma_raise(&s->irdma, IDPF_MAILBOX_VECTOR);
+    roce_adapter_raise(&s->irdma.adapter, IDPF_MAILBOX_VECTOR);
     return true;
 }
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # What is the E810's own: its package, limits, offloads, resets and iWARP switch.
 # run: --device irdma-gen2
-# run: --device irdma-gen2 --guest latest
+# long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

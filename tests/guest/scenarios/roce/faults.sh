@@ -2,7 +2,7 @@
 # The driver's reaction to each of irdma's device faults.
 # Every reset of GEN3 makes the driver warn: see docs/stock-faults.md.
 # run: --device irdma-gen3 --ignore-log ib_dealloc_pd_user
-# run: --device irdma-gen2
+# long: --device irdma-gen2
 # long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh

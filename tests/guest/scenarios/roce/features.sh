@@ -1,17 +1,18 @@
 #!/bin/bash
 # IPv6, VLANs, timestamps, windows, resizing, statistics and deferred commands.
 # run: --device irdma-gen3 --property node2:deferred-cqp=on
-# run: --device irdma-gen2
+# long: --device irdma-gen2
 # long: --device irdma-gen2 --guest latest
+# long: --device hns
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
 # gid_of PATTERN NETDEV
 gid_of() {
     local port=/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1 index
-    for index in {0..7}; do
+    for index in {0..15}; do
         # shellcheck disable=SC2053
-        if [[ $(<"$port/gids/$index") == $1 &&
+        if [[ $(<"$port/gids/$index") == $1 && $(<"$port/gid_attrs/types/$index") == *v2 &&
             $(<"$port/gid_attrs/ndevs/$index") == "$2" ]]; then
             echo "$index"
             return
@@ -32,7 +33,7 @@ over() {
     expect "$3" "$(counter "$3")" -gt $((before + 100))
 }
 
-if ! is_e810; then
+if is_device irdma-gen3; then
     part "deferred commands, on node 2 alone"
     probe irdma_sc_cqp_def_cmpl_ae_handler
     trace kprobes:irdma_sc_cqp_def_cmpl_ae_handler
@@ -43,9 +44,12 @@ if ! is_e810; then
 fi
 
 part "statistics"
-names=({In,Out}Rdma{Writes,Reads} ip4{In,Out}Pkts)
+packets=(ip4{In,Out}Pkts) messages=({In,Out}Rdma{Writes,Reads})
+if is_device hns; then
+    packets=({rx,tx}_pkt) messages=()
+fi
 declare -A before
-for name in "${names[@]}"; do
+for name in "${packets[@]}" "${messages[@]}"; do
     before[$name]=$(port_counter "$name")
 done
 sent=$(counter tx-ipv4-packets)
@@ -55,21 +59,24 @@ hfi-sim-ctl barrier
 grew() {
     expect "$1" $(($(port_counter "$1") - before[$1])) "${@:2}"
 }
-on 1 grew InRdmaWrites -eq 70
-on 1 grew InRdmaReads -eq 30
-on 1 grew ip4InPkts -eq 170
-on 2 grew OutRdmaWrites -eq 70
-on 2 grew OutRdmaReads -eq 30
-grew ip4OutPkts -eq $(($(counter tx-ipv4-packets) - sent))
-
-case_with_control cq-resize
-if ! is_e810; then
-    case_with_control timestamps
-    case_with_control window-type-1
-    case_with_control window-type-2
-elif [[ $HFI_SIM_GUEST == stable ]]; then
-    case_with_control window-type-1
+on 1 grew "${packets[0]}" -eq 170
+grew "${packets[1]}" -eq $(($(counter tx-ipv4-packets) - sent))
+if ((${#messages[@]})); then
+    on 1 grew InRdmaWrites -eq 70
+    on 1 grew InRdmaReads -eq 30
+    on 2 grew OutRdmaWrites -eq 70
+    on 2 grew OutRdmaReads -eq 30
 fi
+
+case $HFI_SIM_DEVICE-$HFI_SIM_GUEST in
+irdma-gen3-*) cases=(cq-resize timestamps window-type-{1,2}) ;;
+irdma-gen2-stable) cases=(cq-resize window-type-1) ;;
+irdma-gen2-latest) cases=(cq-resize) ;;
+hns-*) cases=() ;;
+esac
+for name in "${cases[@]}"; do
+    case_with_control "$name"
+done
 
 part "IPv6"
 expect "IPv6 and VLAN packets so far" \

@@ -1,7 +1,7 @@
 #!/bin/bash
 # A kernel QP, of NVMe over Fabrics: its error, its flush, a late post and a drain.
 # run: --device irdma-gen3
-# run: --device irdma-gen2
+# long: --device irdma-gen2
 # long: --device irdma-gen2 --guest latest
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh

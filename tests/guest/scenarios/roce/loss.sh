@@ -1,8 +1,9 @@
 #!/bin/bash
 # RC delivers every byte, and each atomic once, through packet faults.
 # run: --device irdma-gen3 --property ack-timeout=100
-# run: --device irdma-gen2 --property ack-timeout=100
+# long: --device irdma-gen2 --property ack-timeout=100
 # long: --device irdma-gen2 --property ack-timeout=100 --guest latest
+# long: --device hns
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

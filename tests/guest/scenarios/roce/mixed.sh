@@ -1,7 +1,7 @@
 #!/bin/bash
 # Traffic between unlike devices. Soft-RoCE is the independent check of our packets.
 # run: --device irdma-gen3,rxe
-# run: --device rxe,irdma-gen3
+# long: --device rxe,irdma-gen3
 # run: --device irdma-gen2,rxe
 # long: --device rxe,irdma-gen2
 # long: --device irdma-gen2,rxe --guest latest
@@ -10,6 +10,10 @@
 # long: --device irdma-gen2,irdma-gen3
 # long: --device irdma-gen3,irdma-gen2 --guest latest
 # long: --device irdma-gen2,irdma-gen3 --guest latest
+# long: --device hns,rxe
+# long: --device rxe,hns
+# long: --device hns,irdma-gen3
+# long: --device irdma-gen2,hns
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -3,6 +3,7 @@
 # run: --device irdma-gen3
 # run: --device irdma-gen2
 # long: --device irdma-gen2 --guest latest
+# long: --device hns
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -44,7 +45,11 @@ ip neighbour flush all
 check_port
 
 part "unload and reload"
-rmmod irdma "$(basename "$(readlink "/sys/class/net/$HFI_SIM_NETDEV/device/driver")")"
+case $HFI_SIM_DEVICE in
+irdma-gen2) rmmod irdma ice ;;
+irdma-gen3) rmmod irdma idpf ;;
+hns) rmmod hns_roce_hw_v2 hns3 hclge ;;
+esac
 eval "$(hfi-sim-up)"
 hfi-sim-ctl barrier
 ip neighbour flush all
@@ -54,5 +59,5 @@ part "the kernel log"
 # The model has no PTP clock, and ice first looks for a package of this card's own.
 dmesg --level=emerg,alert,crit,err,warn |
     grep -Ev 'PTP init failed|failed to load intel/ice/ddp/ice-' >/tmp/warnings || true
-refute grep -Ei 'idpf|ice |rdma|infiniband' /tmp/warnings
+refute grep -Ei 'idpf|ice |hns|hclge|rdma|infiniband' /tmp/warnings
 expect "guest-errors" "$(counter guest-errors)" -eq 0

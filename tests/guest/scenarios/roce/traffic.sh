@@ -3,8 +3,9 @@
 # run: --device irdma-gen3
 # long: --device irdma-gen3 --append thorough=1
 # long: --device irdma-gen3 --cpus 2
-# run: --device irdma-gen2
+# long: --device irdma-gen2
 # long: --device irdma-gen2 --guest latest
+# long: --device hns
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -20,7 +21,7 @@ for program in ib_send_{bw,lat}; do
     done
 done
 perftest 1 ib_send_bw -c UD -s 1000 -n 20 -b
-if ! is_e810; then
+if ! is_device irdma-gen2; then
     sweep_atomics
     perftest 1 ib_atomic_bw -R -n 100
     for program in ib_send_{bw,lat}; do
@@ -32,7 +33,7 @@ if ! is_e810; then
 fi
 pingpongs rc ud
 check_rdma_cm
-check_multicast
+is_device hns || check_multicast
 
 part "every byte"
 check_bytes -n 100

@@ -1,5 +1,5 @@
 /*
- * ice's checksums, segmentation and VLAN tags, by QEMU's own helpers
+ * Ethernet checksums, segmentation and VLAN tags, by QEMU's own helpers
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -8,7 +8,7 @@
 #include "qemu/bswap.h"
 #include "qemu/iov.h"
 #include "net/checksum.h"
-#include "ice.h"
+#include "hw/rdma/roce-adapter.h"
 #include "hw/net/net_tx_pkt.h"
 
 #define MIN_MSS         64
@@ -17,8 +17,8 @@
 #define TCP_SUM         offsetof(tcp_header, th_sum)
 
 typedef struct Request {
-    Ice *s;
-    const IceOffloads *offloads;
+    RoceAdapter *adapter;
+    const LanOffloads *offloads;
 } Request;
 
 static size_t tag_size(const Request *request)
@@ -40,7 +40,7 @@ static void queue_frame(void *opaque, const struct iovec *iov, int count,
         stw_be_p(frame + ADDRESSES, ETH_P_VLAN);
         stw_be_p(frame + ADDRESSES + 2, request->offloads->vlan);
     }
-    g_queue_push_tail(&request->s->fn.outbox,
+    g_queue_push_tail(&request->adapter->outbox,
                       g_bytes_new_take(frame, tag + len));
 }
 
@@ -50,14 +50,14 @@ static void keep_buffer(void *opaque, void *base, size_t len)
 
 static bool finish(Request *request, uint8_t *packet, size_t len, bool segment)
 {
-    const IceOffloads *offloads = request->offloads;
-    struct NetTxPkt *helper = request->s->helper;
+    const LanOffloads *offloads = request->offloads;
+    struct NetTxPkt *helper = request->adapter->helper;
 
     net_tx_pkt_reset(helper, keep_buffer, NULL);
     if (!net_tx_pkt_add_raw_fragment(helper, packet, len) ||
         !net_tx_pkt_parse(helper) ||
         !net_tx_pkt_build_vheader(helper, segment, true, offloads->mss) ||
-        (offloads->l4 == ICE_L4_SCTP &&
+        (offloads->l4 == LAN_L4_SCTP &&
          !net_tx_pkt_update_sctp_checksum(helper))) {
         return false;
     }
@@ -70,16 +70,16 @@ static bool finish(Request *request, uint8_t *packet, size_t len, bool segment)
 /* The helper clears these flags in every segment. The last must keep them. */
 static bool split_tcp(Request *request, size_t len)
 {
-    GQueue *outbox = &request->s->fn.outbox;
+    GQueue *outbox = &request->adapter->outbox;
     size_t tcp = request->offloads->l4_offset;
     uint8_t *header, kept;
     uint16_t sum;
     size_t size;
 
-    if (!finish(request, request->s->packet, len, true) || !outbox->length) {
+    if (!finish(request, request->adapter->packet, len, true) || !outbox->length) {
         return false;
     }
-    kept = request->s->packet[tcp + TCP_FLAGS] & (TH_FIN | TH_PUSH);
+    kept = request->adapter->packet[tcp + TCP_FLAGS] & (TH_FIN | TH_PUSH);
     tcp += tag_size(request);
     header = (uint8_t *)g_bytes_get_data(outbox->tail->data, &size) + tcp;
     if (tcp + sizeof(tcp_header) > size) {
@@ -94,7 +94,7 @@ static bool split_tcp(Request *request, size_t len)
 /* The helper would make IP fragments. The card makes whole datagrams. */
 static bool split_udp(Request *request, size_t len)
 {
-    const uint8_t *packet = request->s->packet;
+    const uint8_t *packet = request->adapter->packet;
     size_t udp = request->offloads->l4_offset, mss = request->offloads->mss;
     size_t headers = udp + sizeof(udp_header);
     size_t ip = eth_get_l2_hdr_length(packet);
@@ -126,12 +126,12 @@ static bool split_udp(Request *request, size_t len)
 
 static const char *make_frames(Request *request, size_t len)
 {
-    const IceOffloads *offloads = request->offloads;
-    uint8_t *packet = request->s->packet;
+    const LanOffloads *offloads = request->offloads;
+    uint8_t *packet = request->adapter->packet;
     bool done;
 
     if (len < ETH_HLEN ||
-        len > (offloads->segmented ? ICE_MAX_PACKET : ICE_MAX_FRAME)) {
+        len > (offloads->segmented ? LAN_MAX_PACKET : LAN_MAX_FRAME)) {
         return "it is too short or too long";
     }
     if (offloads->tunnelled) {
@@ -140,23 +140,50 @@ static const char *make_frames(Request *request, size_t len)
     if (offloads->segmented && offloads->mss < MIN_MSS) {
         return "its MSS is below 64";
     }
-    if (offloads->l4 == ICE_L4_NONE && !offloads->segmented) {
+    if (offloads->l4 == LAN_L4_NONE && !offloads->segmented) {
         queue_frame(request, &(struct iovec) { packet, len }, 1, NULL, 0);
         return NULL;
     }
     done = !offloads->segmented ? finish(request, packet, len, false) :
-           offloads->l4 == ICE_L4_UDP ? split_udp(request, len) :
+           offloads->l4 == LAN_L4_UDP ? split_udp(request, len) :
                                         split_tcp(request, len);
     return done ? NULL : "its headers do not suit its offloads";
 }
 
-void ice_make_frames(Ice *s, size_t len, const IceOffloads *offloads)
+void lan_make_frames(RoceAdapter *adapter, size_t len,
+                     const LanOffloads *offloads)
 {
-    const char *refusal = make_frames(&(Request) { s, offloads }, len);
+    const char *refusal = make_frames(&(Request) { adapter, offloads }, len);
 
     if (refusal) {
-        s->irdma.adapter.counters[LAN_DROP_TX_MALFORMED]++;
-        ice_guest_error(s, "a Tx packet of %zu bytes is dropped: %s", len,
-                        refusal);
+        adapter->counters[LAN_DROP_TX_MALFORMED]++;
+        rdma_sim_guest_error(&adapter->dev, "a Tx packet of %zu bytes is "
+                             "dropped: %s", len, refusal);
     }
+}
+
+/* Of a packet that is too long, only the length is kept. */
+bool lan_gather(RoceAdapter *adapter, size_t *len, uint64_t address,
+                size_t size)
+{
+    size_t at = *len;
+
+    *len += size;
+    return *len > LAN_MAX_PACKET ||
+           rdma_sim_dma_read(&adapter->dev, address, adapter->packet + at,
+                             size);
+}
+
+bool lan_empty_outbox(RoceAdapter *adapter)
+{
+    GBytes *frame;
+
+    while ((frame = g_queue_peek_head(&adapter->outbox))) {
+        if (!roce_adapter_send_frame(adapter, g_bytes_get_data(frame, NULL),
+                                     g_bytes_get_size(frame))) {
+            return false;
+        }
+        g_bytes_unref(g_queue_pop_head(&adapter->outbox));
+    }
+    return true;
 }

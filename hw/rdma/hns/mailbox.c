@@ -1,0 +1,108 @@
+/*
+ * The mailbox of hns, through which the driver reaches contexts
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "hns.h"
+#include "trace.h"
+
+/* The model keeps contexts itself, and never walks the driver's tables. */
+static const char *ignore_table(Hns *s, HnsMailbox *mailbox)
+{
+    return NULL;
+}
+
+#define COMMAND(op, ...) [MB_##op] = { #op, __VA_ARGS__ }
+#define TABLE(op) [op] = { "a base table's", ignore_table }
+/* Set and clear two levels of a table. */
+#define TABLES(op) TABLE(op), TABLE(op + 1), TABLE(op + 8), TABLE(op + 9)
+
+static const struct {
+    const char *name;
+    HnsHandler *run;
+    size_t input;
+    size_t output;
+} commands[UINT8_MAX + 1] = {
+    COMMAND(CREATE_MPT, hns_create_mpt, CONTEXT_SIZE),
+    COMMAND(QUERY_MPT, hns_query_mpt, .output = CONTEXT_SIZE),
+    COMMAND(DESTROY_MPT, hns_destroy_mpt),
+    COMMAND(CREATE_CQC, hns_create_cq, CONTEXT_SIZE),
+    COMMAND(MODIFY_CQC, hns_modify_cq, 2 * CONTEXT_SIZE),
+    COMMAND(QUERY_CQC, hns_query_cq, .output = CONTEXT_SIZE),
+    COMMAND(DESTROY_CQC, hns_destroy_cq),
+    COMMAND(MODIFY_QPC, hns_modify_qp, 2 * QPC_SIZE),
+    COMMAND(QUERY_QPC, hns_query_qp, .output = QPC_SIZE),
+    COMMAND(CREATE_SRQ, hns_create_srq, CONTEXT_SIZE),
+    COMMAND(MODIFY_SRQC, hns_modify_srq, 2 * CONTEXT_SIZE),
+    COMMAND(QUERY_SRQC, hns_query_srq, .output = CONTEXT_SIZE),
+    COMMAND(DESTROY_SRQ, hns_destroy_srq),
+    COMMAND(CREATE_AEQC, hns_create_eq, CONTEXT_SIZE),
+    COMMAND(DESTROY_AEQC, hns_destroy_eq),
+    COMMAND(CREATE_CEQC, hns_create_eq, CONTEXT_SIZE),
+    COMMAND(DESTROY_CEQC, hns_destroy_eq),
+    TABLES(0x00), TABLES(0x10), TABLES(0x20), TABLES(0x30),
+    TABLE(0x23), TABLE(0x33),
+};
+
+void hns_merge(uint8_t *context, const HnsMailbox *mailbox, size_t size)
+{
+    const uint8_t *mask = mailbox->data + size;
+
+    for (size_t i = 0; i < size; i++) {
+        context[i] = (context[i] & mask[i]) | (mailbox->data[i] & ~mask[i]);
+    }
+}
+
+static const char *execute(Hns *s, unsigned opcode, const uint8_t *request)
+{
+    HnsMailbox mailbox = { hns_get(request, MB_TAG) };
+    size_t input = commands[opcode].input, output = commands[opcode].output;
+    const char *refusal;
+
+    if (!commands[opcode].run) {
+        return "there is no such command";
+    }
+    if (input && !rdma_sim_dma_read(hns_dev(s), hns_get(request, MB_INPUT),
+                                    mailbox.data, input)) {
+        return "its input is not in RAM";
+    }
+    refusal = commands[opcode].run(s, &mailbox);
+    if (!refusal && output &&
+        !rdma_sim_dma_write(hns_dev(s), hns_get(request, MB_OUTPUT),
+                            mailbox.data, output)) {
+        return "its output is not in RAM";
+    }
+    return refusal;
+}
+
+void hns_post_mailbox(Hns *s, const uint8_t *request)
+{
+    unsigned opcode = hns_get(request, MB_COMMAND);
+    uint32_t id = hns_get(request, MB_TAG);
+    const char *name = commands[opcode].name ?: "unknown", *refusal = NULL;
+    bool failed = wire_port_operation(hns_dev(s)->port, HNS_FAULT_MAILBOX_FAIL,
+                                      &(WireTransport) { .qp = id,
+                                                         .opcode = opcode });
+    uint8_t event[EQE_SIZE] = { };
+
+    if (!failed) {
+        refusal = execute(s, opcode, request);
+        failed = refusal != NULL;
+    }
+    if (refusal) {
+        hns_guest_error(s, "mailbox command 0x%02x (%s) for %u: %s", opcode,
+                        name, id, refusal);
+    }
+    s->rocee.mailbox_status = failed ? MB_FAILURE : MB_SUCCESS;
+    s->counters[HNS_MAILBOX_COMMANDS]++;
+    s->counters[HNS_MAILBOX_ERRORS] += failed;
+    trace_hns_mailbox(name, id, s->rocee.mailbox_status);
+    if (hns_get(request, MB_EVENT)) {
+        hns_set(event, AEQE_TYPE, AE_MB);
+        hns_set(event, AEQE_TOKEN, hns_get(request, MB_TOKEN));
+        hns_set(event, AEQE_STATUS, s->rocee.mailbox_status);
+        hns_post_eqe(s, HNS_AEQ, event);
+    }
+}
