@@ -164,7 +164,7 @@ static int usage(void)
 {
     fputs("usage: hns-inline [OPTIONS] [SERVER]\n" ENDPOINT_USAGE
           "  -C          expect this end to have CQE inline\n"
-          "  -R          expect it to have RQ inline\n"
+          "  -Q          expect it to have RQ inline\n"
           "It prints how many messages must have come each of those ways.\n",
           stderr);
     return 2;
@@ -174,10 +174,10 @@ int main(int argc, char **argv)
 {
     int option;
 
-    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "CR")) != -1) {
+    while ((option = getopt(argc, argv, ENDPOINT_OPTIONS "CQ")) != -1) {
         cqe_inline |= option == 'C';
-        rq_inline |= option == 'R';
-        if (!strchr("CR", option) && !endpoint_option(&end, option, optarg)) {
+        rq_inline |= option == 'Q';
+        if (!strchr("CQ", option) && !endpoint_option(&end, option, optarg)) {
             return usage();
         }
     }

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The path that each small message takes, with each of the two features on or off.
-# long: --device hns --append node1:inline=-CR --append node2:inline=-R --property node2:cqe-inline=off
+# long: --device hns --append node1:inline=-CQ --append node2:inline=-Q --property node2:cqe-inline=off
 # long: --device hns --append node1:inline=-C --property rq-inline=off --property node2:cqe-inline=off
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
