@@ -1,5 +1,5 @@
 project('hfi-sim', 'c',
-        version: '0.1.0',
+        version: files('VERSION'),
         license: 'GPL-2.0-or-later',
         meson_version: '>=1.5.0',
         default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2'])

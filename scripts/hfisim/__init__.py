@@ -3,3 +3,4 @@
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+VERSION = (CHECKOUT / "VERSION").read_text().strip()

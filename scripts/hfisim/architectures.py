@@ -12,6 +12,10 @@ class Architecture:
     tcg_cpu: str
     kernel_arguments: str
     drivers: tuple[str, ...]
+    # In a built kernel tree.
+    kernel_image: str
+    elf_machine: int
+    iommu: tuple[str, ...]
     # Beside those that every build needs.
     host_packages: tuple[str, ...] = ()
 
@@ -29,6 +33,9 @@ X86_64 = Architecture(
     tcg_cpu="max,erms=off,fsrm=off,la57=off",
     kernel_arguments="console=ttyS0 no_timer_check tsc=reliable",
     drivers=("hfi1", "ice", "idpf", "irdma", "rdma_rxe"),
+    kernel_image="arch/x86/boot/bzImage",
+    elf_machine=62,
+    iommu=("-device", "intel-iommu,intremap=off"),
 )
 AARCH64 = Architecture(
     name="aarch64",
@@ -39,6 +46,9 @@ AARCH64 = Architecture(
     tcg_cpu="cortex-a72",
     kernel_arguments="console=ttyAMA0",
     drivers=("hclge", "hns3", "hns_roce_hw_v2"),
+    kernel_image="arch/arm64/boot/Image",
+    elf_machine=183,
+    iommu=("-machine", "iommu=smmuv3"),
     host_packages=("gcc-aarch64-linux-gnu", "libfdt-dev"),
 )
 HOST = X86_64

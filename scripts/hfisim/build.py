@@ -19,6 +19,7 @@ BIOS_FILES = (
     "qemu/pvh.bin",
 )
 SOURCES = (
+    "VERSION",
     "hw",
     "include",
     "meson.build",

@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from types import FrameType
 
-from . import build, firmware, jobs, launch, options, steps
+from . import build, driver_build, firmware, jobs, kernel_config, launch, options, steps
 from .architectures import ARCHITECTURES, HOST
+from .bench import command as bench
+from .check import command as check
+from .devices import DEVICES
 from .errors import LauncherError, SetupError, UsageError
 
 
@@ -44,9 +47,22 @@ def _parser() -> argparse.ArgumentParser:
 
     shell = add("shell", "open a shell on node 1", "--nodes 3")
     setup = add("setup", "build QEMU and the guests ahead of time", "--guest latest")
-    for command in (perftest, run, shell, setup):
+    suite = add(
+        "check",
+        "run the regression suite, and say what broke",
+        "--kernel ../linux --device hfi1 --junit report.xml",
+    )
+    check.add_arguments(suite)
+    for command in (perftest, run, shell, setup, suite):
         options.add_arguments(command)
 
+    bench.add_arguments(
+        add(
+            "bench",
+            "measure the devices, Soft-RoCE and bare UDP side by side",
+            "--device hfi1,irdma-gen2 --json figures.json",
+        )
+    )
     add(
         "qemu",
         "become the QEMU that has our devices: qemu [--arch A] ARGUMENTS...",
@@ -57,6 +73,20 @@ def _parser() -> argparse.ArgumentParser:
         "write hfi1's stub firmware, for a guest image of your own",
         "rootfs/lib/firmware",
     ).add_argument("folder", type=Path, metavar="DIR")
+    add(
+        "kernel-config",
+        "print the options that a kernel of your own needs",
+        "--device hfi1 >../linux/kernel/configs/hfi-sim.config",
+    ).add_argument("--device", type=str.lower, choices=DEVICES, default="hfi1")
+    source = add("kernel-source", "unpack the source of a guest's kernel", "linux")
+    module = add(
+        "build-module",
+        "build a driver's folder for an x86-64 guest's kernel, and print its .ko files",
+        "linux/drivers/infiniband/hw/hfi1",
+    )
+    for command in (source, module):
+        command.add_argument("--guest", choices=options.GUESTS, default="stable")
+        command.add_argument("folder", type=Path, metavar="DIR")
     return parser
 
 
@@ -87,16 +117,33 @@ def _dispatch(words: Sequence[str]) -> None:
     # QEMU's arguments are not for argparse to judge.
     if words[:1] == ["qemu"] and words[1:] != ["--help"]:
         _become_qemu(words[1:])
-    arguments = _parser().parse_args(words)
-    if arguments.command == "firmware":
-        firmware.write(arguments.folder)
-        return
-    chosen = options.resolve(arguments)
-    if arguments.command == "setup":
-        launch.prepare(chosen)
-        steps.say("ready")
-    else:
-        launch.run(chosen, _job(arguments, len(chosen.nodes)))
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(words)
+    # argparse takes only the first run of patterns, and options may part them.
+    if rest and (arguments.command != "check" or any(w[:1] == "-" for w in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    match arguments.command:
+        case "firmware":
+            firmware.write(arguments.folder)
+        case "kernel-config":
+            print(kernel_config.recommended(DEVICES[arguments.device]), end="")
+        case "kernel-source":
+            driver_build.write_source(arguments.guest, arguments.folder)
+        case "build-module":
+            print(
+                *driver_build.build_module(arguments.guest, arguments.folder), sep="\n"
+            )
+        case "bench":
+            bench.run(arguments)
+        case "check":
+            arguments.patterns += rest
+            check.run(arguments)
+        case "setup":
+            launch.prepare(options.resolve(arguments))
+            steps.say("ready")
+        case _:
+            chosen = options.resolve(arguments)
+            launch.run(chosen, _job(arguments, len(chosen.nodes)))
 
 
 def _exit_on_signal(number: int, _: FrameType | None) -> None:
@@ -108,7 +155,8 @@ def main(words: Sequence[str]) -> int:
     try:
         _dispatch(words)
     except LauncherError as error:
-        steps.say(str(error))
+        if error.args:
+            steps.say(str(error))
         return error.status
     except OSError as error:
         steps.say(str(error))

@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 
-from . import kernel_log, steps, switch
+from . import debugger, kernel_log, steps, switch
 from .control import Control, read_counters
 from .errors import JobError, JobTimeoutError, LauncherError, SetupError, UsageError
 from .machine import Machine
@@ -52,6 +52,7 @@ class Cluster:
             Node(machine, self._control.answer, self._changed) for machine in machines
         ]
         self._drops: list[str] = []
+        self._debugging: asyncio.Task[None] | None = None
         cpus = sum(node.cpus for node in self._options.nodes)
         self._patience = max(1.0, cpus / len(os.sched_getaffinity(0)))
 
@@ -93,6 +94,12 @@ class Cluster:
             raise self._lost(
                 node, f"stopped unasked (QEMU's exit status: {node.qemu_status})"
             )
+        if node.halted and node.phase != Phase.STOPPING:
+            raise self._lost(node, "panicked, rebooted or powered off unasked")
+        if node.halted:
+            node.halted = False
+            with contextlib.suppress(QmpError):
+                await node.qmp("quit")
         if node.complaint:
             raise self._lost(node, f"could not start: {node.complaint}")
 
@@ -125,7 +132,7 @@ class Cluster:
 
     async def _run_job(self) -> None:
         began = time.monotonic()
-        timeout = self._options.timeout
+        timeout = None if self._options.gdb else self._options.timeout
 
         def finished() -> bool:
             for node in self._live:
@@ -169,6 +176,8 @@ class Cluster:
             await self._supervise(
                 lambda: all(node.phase == Phase.READY for node in self._nodes)
             )
+            if number := self._options.gdb:
+                self._debugging = await debugger.attach(self._nodes[number - 1])
             await self._run_job()
         finally:
             await self._save_counters()
@@ -196,6 +205,8 @@ class Cluster:
         finally:
             for node in self._nodes:
                 await node.close()
+            if self._debugging:
+                await self._debugging
 
     def run(self) -> None:
         ports = {node.number: node.machine.socket("net") for node in self._nodes}

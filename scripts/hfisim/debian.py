@@ -107,12 +107,19 @@ class Archive:
         self._empty_downloads()
         self.step.run(["apt-get", *self.options, *arguments], cwd=self.downloads)
 
+    def download(self, packages: Sequence[str]) -> list[Path]:
+        """The files last until the archive's next use."""
+        self._get(["download", "--", *packages])
+        return sorted(self.downloads.glob("*.deb"))
+
     def unpack(
         self, packages: Sequence[str], root: Path, *, dependencies: bool
     ) -> dict[str, str]:
         """Unpack packages, without their scripts. Return their versions."""
-        get = ["install", "--download-only", "--yes"] if dependencies else ["download"]
-        self._get([*get, "--", *packages])
+        if dependencies:
+            self._get(["install", "--download-only", "--yes", "--", *packages])
+        else:
+            self.download(packages)
         root.mkdir(parents=True, exist_ok=True)
         skip = [f"--exclude=./usr/share/{name}/*" for name in UNUSED_FOLDERS]
         unpack_one = (

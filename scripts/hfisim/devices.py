@@ -12,6 +12,8 @@ class Device:
     qemu_type: str | None
     link_layer: str
     guest: str
+    # rdma-core's name for it.
+    provider: str
     # What it needs of a guest, if its own is the only one that has that.
     needs: str = ""
     architecture: Architecture = HOST
@@ -20,13 +22,14 @@ class Device:
 DEVICES = {
     device.name: device
     for device in (
-        Device("hfi1", "hfi-sim", "Omni-Path", "stable"),
-        Device("irdma-gen2", "irdma-gen2-sim", "Ethernet", "stable"),
+        Device("hfi1", "hfi-sim", "Omni-Path", "stable", "hfi1verbs"),
+        Device("irdma-gen2", "irdma-gen2-sim", "Ethernet", "stable", "irdma"),
         Device(
             "irdma-gen3",
             "irdma-gen3-sim",
             "Ethernet",
             "latest",
+            "irdma",
             needs="Linux 6.18 or later and rdma-core 64 or later",
         ),
         Device(
@@ -34,9 +37,9 @@ DEVICES = {
             "hns-sim",
             "Ethernet",
             "stable",
-            needs="an arm64 build",
+            "hns",
             architecture=AARCH64,
         ),
-        Device("rxe", None, "Ethernet", "stable"),
+        Device("rxe", None, "Ethernet", "stable", "rxe"),
     )
 }

@@ -1,30 +1,49 @@
-"""The guests that users can choose."""
+"""What a node boots: a stock guest, with the user's own parts in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import debian, kernel, rootfs
-from .architectures import Architecture
-
-NAMES = ("stable", "latest")
+from . import kernel, kernel_config, own_kernel, own_rdma_core, rootfs
+from .options import NodeOptions
 
 
 @dataclass(frozen=True)
 class Guest:
     kernel: kernel.Kernel
     root: rootfs.Rootfs
+    modules: Sequence[own_kernel.Module]
+    rdma_core: own_rdma_core.RdmaCore | None
 
     @property
     def versions(self) -> dict[str, str]:
-        packages = {
-            name: self.root.versions[name] for name in ("rdma-core", "perftest")
+        stock = self.root.versions
+        return {
+            "linux": self.kernel.release,
+            "rdma-core": self.rdma_core.version
+            if self.rdma_core
+            else stock["rdma-core"],
+            "perftest": stock["perftest"],
         }
-        return {"linux": self.kernel.release, **packages}
 
 
-def prepare(name: str, architecture: Architecture, packages: Sequence[str]) -> Guest:
-    latest = name == "latest"
-    return Guest(
-        kernel.prepare(debian.BACKPORTS if latest else debian.SUITE, architecture),
-        rootfs.prepare(packages, architecture, newest_rdma_core=latest),
+def _kernel(node: NodeOptions, iommu: bool) -> kernel.Kernel:
+    architecture = node.device.architecture
+    if not node.kernel:
+        return kernel.prepare(node.guest, architecture)
+    own = own_kernel.prepare(node.kernel, architecture)
+    needed = kernel_config.required(node.device, iommu)
+    own_kernel.require_options(own, needed, node.device.name)
+    return own
+
+
+def prepare(node: NodeOptions, iommu: bool) -> Guest:
+    # The user's parts first, so that a mistake in one is refused at once.
+    prefix = node.rdma_core
+    rdma_core = own_rdma_core.inspect(prefix, node.device) if prefix else None
+    linux = _kernel(node, iommu)
+    modules = [own_kernel.module(path, linux) for path in node.modules]
+    root = rootfs.prepare(
+        node.packages, node.device.architecture, newest_rdma_core=node.guest == "latest"
     )
+    last_of_each = {module.name: module for module in modules}
+    return Guest(linux, root, list(last_of_each.values()), rdma_core)

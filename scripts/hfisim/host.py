@@ -42,12 +42,8 @@ SBIN_ENV = {"PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"}
 def _missing(packages: Sequence[str]) -> list[str]:
     if not shutil.which("dpkg-query"):
         raise SetupError("building needs a Debian host: dpkg-query was not found")
-    listing = subprocess.run(
-        ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", *packages],
-        capture_output=True,
-        text=True,
-        check=False,
-    ).stdout.splitlines()
+    query = ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", *packages]
+    listing = output(query).splitlines()
     return [name for name in packages if f"installed {name}" not in listing]
 
 
@@ -68,6 +64,17 @@ def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
         with steps.step(f"installing host packages: {' '.join(missing)}") as step:
             step.run([*apt, "update"])
             step.run([*apt, "install", "-y", "--no-install-recommends", *missing])
+
+
+def output(command: steps.Command) -> str:
+    """What a quick command prints. One that fails usually prints nothing."""
+    return subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **SBIN_ENV},
+        capture_output=True,
+        text=True,
+        check=False,
+    ).stdout
 
 
 def micromamba(step: steps.Step, arguments: steps.Command) -> None:

@@ -26,9 +26,9 @@ def script(path: Path) -> Job:
     try:
         text = path.read_bytes()
     except OSError as error:
-        raise UsageError(f"--script: {path}: {error.strerror}") from error
+        raise UsageError(f"{path}: {error.strerror}") from error
     if b"\0" in text:
-        raise UsageError(f"--script: {path} is UTF-16 or binary; save it as UTF-8")
+        raise UsageError(f"{path} is UTF-16 or binary; save it as UTF-8")
     return Job(b"\n".join(text.removeprefix(codecs.BOM_UTF8).splitlines()) + b"\n")
 
 

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Sequence
 
-TIME = re.compile(r"^\[ *\d+\.\d+\] ")
+# The time, and the caller of CONFIG_PRINTK_CALLER.
+TIME = re.compile(r"^\[ *\d+\.\d+\](\[ *[TC]\d+\])? ")
 REPORT = re.compile(
     r"WARNING: |BUG: |kernel BUG at |Oops|Kernel panic|UBSAN: "
     r"|INFO: task .* blocked for more than|watchdog: BUG: "
     r"|rcu: INFO: .* stall|irq \d+: nobody cared"
+    r"|BUG [\w-]+ \(.*\): |general protection fault|Unable to handle kernel"
+    r"|Internal error: |INFO: trying to register non-static key|list_\w+ corruption"
+    r"|kmemleak: \d+ new suspected|DMAR: \[DMA |arm-smmu-v3 .*: event"
 )
 LINES_SHOWN = 40
 

@@ -2,13 +2,12 @@
 
 import json
 import shlex
-import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import build, cache, guests, steps
+from . import VERSION, build, cache, guests, host, steps
 from .cluster import Cluster
 from .jobs import Job
 from .machine import Machine, Setting, free_endpoints
@@ -21,13 +20,13 @@ def prepare(options: Options) -> list[tuple[guests.Guest, build.Products]]:
     """Return what each node runs."""
     nodes = options.nodes
     # Guests first: a wrong package name then fails in seconds, not minutes.
-    chosen = [guests.prepare(n.guest, n.device.architecture, n.packages) for n in nodes]
+    chosen = [guests.prepare(node, options.iommu) for node in nodes]
     architectures = [node.device.architecture for node in nodes]
     built = {each: build.products(each) for each in set(architectures)}
     return list(zip(chosen, map(built.__getitem__, architectures), strict=True))
 
 
-def _output_folder(options: Options) -> Path:
+def output_folder(options: Options) -> Path:
     if options.output:
         options.output.mkdir(parents=True, exist_ok=True)
         return options.output
@@ -37,13 +36,15 @@ def _output_folder(options: Options) -> Path:
     return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
 
 
+def host_versions(options: Options, products: build.Products) -> dict[str, str]:
+    banner = host.output([options.qemu or products.qemu, "--version"])
+    return {"hfi-sim": VERSION, "qemu": banner.partition("\n")[0]}
+
+
 def _record(machines: Sequence[Machine]) -> None:
     setting = machines[0].setting
-    qemu = setting.options.qemu or machines[0].products.qemu
-    banner = subprocess.run(
-        [qemu, "--version"], capture_output=True, text=True, check=False
-    ).stdout
-    versions: dict[str, object] = {"qemu": banner.partition("\n")[0]}
+    versions: dict[str, object] = {}
+    versions |= host_versions(setting.options, machines[0].products)
     for machine in machines:
         versions[machine.node.name] = machine.guest.versions
     (setting.output / "versions.json").write_text(json.dumps(versions, indent=1) + "\n")
@@ -51,7 +52,7 @@ def _record(machines: Sequence[Machine]) -> None:
 
 def run(options: Options, job: Job) -> None:
     prepared = prepare(options)
-    output = _output_folder(options)
+    output = output_folder(options)
     for turn in range(options.repeat):
         with tempfile.TemporaryDirectory(prefix="hfi-sim-") as runtime:
             setting = Setting(
@@ -74,6 +75,8 @@ def run(options: Options, job: Job) -> None:
                 steps.say(f"run {turn + 1} of {options.repeat}: --seed {setting.seed}")
             steps.say(f"booting {', '.join(node.name for node in options.nodes)}")
             setting.stage([machine.products for machine in machines])
+            for machine in machines:
+                machine.stage_modules()
             _record(machines)
             Cluster(machines).run()
     if options.pcap:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import CHECKOUT
+from . import CHECKOUT, pyverbs
 from .build import Products
 from .guests import Guest
 from .jobs import Job
@@ -22,6 +22,8 @@ KERNEL_ARGUMENTS = (
     "loglevel=7 panic=-1 oops=panic mitigations=off nokaslr cryptomgr.notests "
     "ipv6.autoconf=0"
 )
+# Strict, so that an address is refused from the moment that it is unmapped.
+IOMMU_ARGUMENTS = "intel_iommu=on iommu.strict=1 iommu.passthrough=0"
 FIRST_ADAPTER_SLOT = 0x10
 # Enough for a RoCE path MTU of 4096.
 ROCE_MTU = 4200
@@ -84,6 +86,7 @@ class Setting:
         for each in set(products):
             shutil.copytree(each.programs, self.staged / "programs" / each.architecture)
         shutil.copytree(CHECKOUT / "tests/guest/lib", self.staged / "lib")
+        shutil.copy(pyverbs.__file__, self.staged / "guest/rebind-pyverbs.py")
         (self.staged / "job").write_bytes(self.job.script)
         hosts = ["127.0.0.1 localhost", "::1 localhost"]
         for node in self.options.nodes:
@@ -115,8 +118,21 @@ class Machine:
     def has_terminal(self) -> bool:
         return self.setting.job.interactive and self.node.number == 1
 
+    @property
+    def is_debugged(self) -> bool:
+        return self.setting.options.gdb == self.node.number
+
     def socket(self, name: str) -> Path:
         return self.setting.socket(self.node.number, name)
+
+    @property
+    def staged_modules(self) -> Path:
+        return self.setting.staged / f"{self.node.name}.modules"
+
+    def stage_modules(self) -> None:
+        self.staged_modules.mkdir()
+        for module in self.guest.modules:
+            shutil.copy(module.path, self.staged_modules / f"{module.name}.ko")
 
     def _ports_go_active(self) -> bool:
         def is_off(node: NodeOptions, name: str) -> bool:
@@ -137,12 +153,17 @@ class Machine:
             "HFI_SIM_DEVICE": self.node.device.name,
             "HFI_SIM_DEVICES": ",".join(node.device.name for node in options.nodes),
             "HFI_SIM_GUEST": self.node.guest,
+            "HFI_SIM_LINUX": self.guest.versions["linux"],
+            "HFI_SIM_RDMA_CORE": self.guest.versions["rdma-core"],
+            "HFI_SIM_IOMMU": int(options.iommu),
+            "HFI_SIM_GDB": int(self.is_debugged),
             "HFI_SIM_BOOT": boot,
             "HFI_SIM_ROCE_MTU": ROCE_MTU,
             "HFI_SIM_SEED": self.setting.seed,
             "HFI_SIM_AWAIT_PORTS": int(self._ports_go_active()),
             "HFI_SIM_TERMINAL_SIZE": f"{size.lines} {size.columns}",
             "TERM": os.environ.get("TERM", "dumb") if self.has_terminal else "dumb",
+            **(self.guest.rdma_core.environment if self.guest.rdma_core else {}),
         }
         (self.setting.staged / f"{self.node.name}.env").write_text(
             "".join(
@@ -163,6 +184,8 @@ class Machine:
         folders = [("staged", self.setting.staged, "on")]
         if share := self.setting.options.share:
             folders.append(("share", share, "off"))
+        if rdma_core := self.guest.rdma_core:
+            folders.append(("rdma-core", rdma_core.prefix, "on"))
         for tag, path, readonly in folders:
             local = "local,security_model=none,multidevs=remap"
             arguments += [
@@ -182,7 +205,12 @@ class Machine:
             *("-mon", "chardev=qmp,mode=control"),
             *("-device", "virtio-serial-pci,max_ports=8"),
         ]
-        for name in CHANNELS:
+        if self.is_debugged:
+            stub = _settings(
+                "socket,id=gdb,server=on,wait=off", path=self.socket("gdb")
+            )
+            arguments += ["-chardev", stub, "-gdb", "chardev:gdb"]
+        for name in ("symbols",) * self.is_debugged + CHANNELS:
             arguments += connect(name)
             arguments += ["-device", f"virtserialport,chardev={name},name={name}"]
         if self.has_terminal:
@@ -255,6 +283,7 @@ class Machine:
         architecture = node.device.architecture
         cpu = architecture.tcg_cpu if options.accel == "tcg" else "host"
         kernel_arguments = [KERNEL_ARGUMENTS, architecture.kernel_arguments]
+        kernel_arguments += [IOMMU_ARGUMENTS] * options.iommu
         kernel_arguments += [f"hfi_sim_node={node.number}", *node.kernel_arguments]
         arguments = [
             *(str(options.qemu or products.qemu), "-L", str(products.bios)),
@@ -266,10 +295,11 @@ class Machine:
             *("-kernel", str(self.guest.kernel.image)),
             *("-initrd", str(self.guest.kernel.initramfs)),
             *("-append", " ".join(kernel_arguments)),
+            *architecture.iommu * options.iommu,
             *self._disks(),
             *self._channels(),
             *self._management(),
-            # Before the adapters, which is where an IOMMU must come.
+            # Before the adapters, so that they can use a bus that these add.
             *node.qemu_arguments,
         ]
         if self.setting.is_cabled:

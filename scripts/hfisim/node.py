@@ -18,6 +18,8 @@ Writer = asyncio.StreamWriter
 Answerer = Callable[["Node", Sequence[str]], Awaitable[tuple[int, str]]]
 
 LONGEST_LINE = 65536
+MOST_SYMBOLS = 2_000_000
+SYMBOLS_SECONDS = 60
 
 
 class Phase(enum.IntEnum):
@@ -43,6 +45,9 @@ class Node:
         self.status: int | None = None
         self.complaint = ""
         self.killed = False
+        # The guest has powered off or panicked, and QEMU waits to be told to quit.
+        self.halted = False
+        self._symbols: asyncio.Future[str] | None = None
         self._answer = answer
         self._changed = changed
         self._process: asyncio.subprocess.Process | None = None
@@ -81,7 +86,38 @@ class Node:
         self._servers.append(await asyncio.start_unix_server(accept, path))
 
     async def _serve_qmp(self, reader: Reader, writer: Writer) -> None:
-        self._qmp = Qmp(reader, writer)
+        def on_event(name: str) -> None:
+            self.halted |= name == "SHUTDOWN"
+            self._changed.set()
+
+        self._qmp = Qmp(writer)
+        # So that the counters can still be read after a panic.
+        self._qmp.send("set-action", shutdown="pause")
+        await self._qmp.listen(reader, on_event)
+
+    async def _serve_symbols(self, reader: Reader, _: Writer) -> None:
+        lines: list[bytes] = []
+        async for line in reader:
+            if line == b"end\n" or len(lines) > MOST_SYMBOLS:
+                break
+            lines.append(line)
+        if self._symbols and not self._symbols.done():
+            self._symbols.set_result(b"".join(lines).decode(errors="replace"))
+
+    async def symbols(self) -> str:
+        assert self._symbols
+        return await asyncio.wait_for(self._symbols, SYMBOLS_SECONDS)
+
+    def _report_module(self, name: str, note: str) -> None:
+        """The note holds the build id of the module that the kernel really runs."""
+        for module in self.machine.guest.modules:
+            staged = self.machine.staged_modules / f"{module.name}.ko"
+            if module.name != name:
+                continue
+            if note and bytes.fromhex(note) in staged.read_bytes():
+                steps.say(f"{self.name}: loaded {module.path}, build id {note[32:]}")
+            else:
+                self.complaint = f"its {name} is not {module.path}"
 
     async def _serve_life(self, reader: Reader, writer: Writer) -> None:
         self._life = writer
@@ -92,6 +128,8 @@ class Node:
                 self._enter(Phase.BOOTED)
             elif word == "ready":
                 self._enter(Phase.READY)
+            elif word == "module":
+                self._report_module(*rest.partition(" ")[::2])
             elif word == "failed":
                 self.complaint = rest
                 self._changed.set()
@@ -143,12 +181,15 @@ class Node:
         await self._listen("life", self._serve_life, self._output_tasks)
         await self._listen("stdout", serve_stdout, self._output_tasks)
         await self._listen("stderr", serve_stderr, self._output_tasks)
+        if self.machine.is_debugged:
+            self._symbols = asyncio.get_running_loop().create_future()
+            await self._listen("symbols", self._serve_symbols, self._other_tasks)
         if self.machine.has_terminal:
             await self._listen("terminal", terminal.connect, self._output_tasks)
 
     async def start(self) -> None:
         self.boots += 1
-        self.status, self.complaint = None, ""
+        self.status, self.complaint, self.halted = None, "", False
         self.machine.write_environment(self.boots)
         self.machine.socket("net").unlink(missing_ok=True)
         if self.boots == 1:

@@ -1,24 +1,27 @@
 """The options that describe a set of nodes, and what they mean for each node."""
 
 import argparse
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from . import guests
-from .architectures import HOST
+from .architectures import ARCHITECTURES, HOST
 from .devices import DEVICES, Device
 from .errors import UsageError
 
+GUESTS = ("stable", "latest")
 MAX_FABRIC_NODES = 64
 MAX_ADAPTERS = 8
 MAX_CPUS = 64
 
 # The launcher gives these itself, to join the nodes.
 OWN_PROPERTIES = ("id", "node", "fabric", "netdev", "addr", "bus", "driver")
+
+NODE_PREFIX = re.compile(r"node([0-9]+):", re.IGNORECASE)
 
 Value = TypeVar("Value")
 
@@ -28,6 +31,9 @@ class NodeOptions:
     number: int
     device: Device
     guest: str
+    kernel: Sequence[Path]
+    modules: Sequence[Path]
+    rdma_core: Path | None
     cpus: int
     memory: str
     packages: Sequence[str]
@@ -46,6 +52,9 @@ class Options:
     nodes: Sequence[NodeOptions]
     adapters: int
     accel: str
+    iommu: bool
+    # The number of the node to debug.
+    gdb: int | None
     share: Path | None
     pcap: bool
     output: Path | None
@@ -57,28 +66,39 @@ class Options:
     dry_run: bool
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def add(group: argparse._ArgumentGroup, flag: str, value: str, text: str) -> None:
-        group.add_argument(flag, action="append", default=[], metavar=value, help=text)
+# The value and the meaning of each option that can differ between nodes.
+NODE_FLAGS = {
+    "--device": ("NAME[,NAME...]", f"{', '.join(DEVICES)} (default hfi1)"),
+    "--guest": ("NAME", f"{' or '.join(GUESTS)} (default: the device's)"),
+    "--arch": ("NAME", f"{' or '.join(ARCHITECTURES)}, for rxe"),
+    "--kernel": ("PATH", "a built kernel tree, or Debian packages of one"),
+    "--module": ("FILE.ko", "a module in place of the stock one"),
+    "--rdma-core": ("DIR", "the prefix in which your own is installed"),
+    "--cpus": ("N", "default 1"),
+    "--memory": ("SIZE", "such as 512M or 2G (default 1G)"),
+    "--package": ("NAME", "one more Debian package in the guest"),
+    "--module-option": ("MODULE.NAME=VALUE", "a module's parameter"),
+    "--append": ("TEXT", "more of the kernel's command line"),
+    "--property": ("NAME=VALUE", "a property of the device"),
+    "--fault": ("RULE", "a fault rule, from the start (docs/faults.md)"),
+    "--qemu-arg": ("ARG", "one more argument for QEMU: --qemu-arg=-s"),
+}
 
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     each = parser.add_argument_group(
         "for each node", "Begin a value with nodeK: to give it to node K alone."
     )
-    add(each, "--device", "NAME[,NAME...]", f"{', '.join(DEVICES)} (default hfi1)")
-    add(each, "--guest", "NAME", f"{' or '.join(guests.NAMES)} (default: the device's)")
-    add(each, "--cpus", "N", "default 1")
-    add(each, "--memory", "SIZE", "such as 512M or 2G (default 1G)")
-    add(each, "--package", "NAME", "one more Debian package in the guest")
-    add(each, "--module-option", "MODULE.NAME=VALUE", "a module's parameter")
-    add(each, "--append", "TEXT", "more of the kernel's command line")
-    add(each, "--property", "NAME=VALUE", "a property of the device")
-    add(each, "--fault", "RULE", "a fault rule, from the start (docs/faults.md)")
-    add(each, "--qemu-arg", "ARG", "one more argument for QEMU: --qemu-arg=-s")
+    for flag, (value, text) in NODE_FLAGS.items():
+        each.add_argument(flag, action="append", default=[], metavar=value, help=text)
 
     option = parser.add_argument_group("for the whole run").add_argument
     option("--nodes", metavar="N", help="default 2")
     option("--adapters", metavar="N", default="1", help="in each node (default 1)")
     option("--accel", choices=("tcg", "kvm"), default="tcg", help="default tcg")
+    option("--iommu", action="store_true", help="put the adapters behind an IOMMU")
+    option("--gdb", action="store_true", help="attach a debugger to a guest's kernel")
+    option("--gdb-node", metavar="K", default="1", help="which guest (default 1)")
     option("--share", type=Path, metavar="DIR", help="a folder to write at /share")
     option("--pcap", action="store_true", help="capture each node to nodeK.pcap")
     option("--output", type=Path, metavar="DIR", help="where logs and counters go")
@@ -96,7 +116,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--dry-run", action="store_true", help="only print QEMU's command lines")
 
 
-def _number(flag: str, text: str, low: int, high: int) -> int:
+def number(flag: str, text: str, low: int, high: int) -> int:
     if not re.fullmatch(r"[0-9]{1,10}", text) or not low <= int(text) <= high:
         raise UsageError(f"{flag}: '{text}' is not a number from {low} to {high}")
     return int(text)
@@ -108,7 +128,7 @@ def _matching(flag: str, text: str, pattern: str, form: str) -> re.Match[str]:
     return match
 
 
-def _choice(flag: str, text: str, names: Iterable[str]) -> str:
+def choice(flag: str, text: str, names: Iterable[str]) -> str:
     if text.strip().lower() not in names:
         raise UsageError(f"{flag}: '{text}' is not one of {', '.join(names)}")
     return text.strip().lower()
@@ -137,34 +157,63 @@ def _property(text: str) -> tuple[str, str]:
     return name, value
 
 
+def existing(flag: str, text: str) -> Path:
+    # A shell does not expand the "~" of node2:~/linux.
+    path = Path(text).expanduser().resolve()
+    if not text or not path.exists():
+        raise UsageError(f"{flag}: '{text}' does not exist")
+    return path
+
+
+def given(arguments: argparse.Namespace, flag: str) -> Any:
+    return getattr(arguments, flag.removeprefix("--").replace("-", "_"))
+
+
 def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeOptions:
+    def common_and_own(flag: str) -> tuple[list[str], list[str]]:
+        common, own = [], []
+        for text in given(arguments, flag):
+            if not (match := NODE_PREFIX.match(text)):
+                common.append(text)
+            elif number(f"{flag} {match[0]}", match[1], 1, count) == node:
+                own.append(text[match.end() :])
+        return common, own
+
     def values(flag: str, parse: Callable[[str], Value]) -> list[Value]:
         """The flag's values for this node. Those for it alone come last, to win."""
-        common, own = [], []
-        for text in getattr(arguments, flag.removeprefix("--").replace("-", "_")):
-            if not (match := re.match(r"node([0-9]+):", text, re.IGNORECASE)):
-                common.append(parse(text))
-            elif _number(f"{flag} {match[0]}", match[1], 1, count) == node:
-                own.append(parse(text[match.end() :]))
-        return common + own
+        common, own = common_and_own(flag)
+        return [parse(text) for text in common + own]
+
+    def paths(flag: str) -> list[Path]:
+        return values(flag, functools.partial(existing, flag))
 
     def device_in(text: str) -> Device:
         names = text.split(",")
         if len(names) not in (1, count):
             raise UsageError(f"--device: {len(names)} names for {count} nodes")
-        return DEVICES[_choice("--device", names[(node - 1) % len(names)], DEVICES)]
+        return DEVICES[choice("--device", names[(node - 1) % len(names)], DEVICES)]
 
     def guest_in(text: str) -> str:
-        return _choice("--guest", text, guests.NAMES)
+        return choice("--guest", text, GUESTS)
 
     def cpus_in(text: str) -> int:
-        return _number("--cpus", text, 1, MAX_CPUS)
+        return number("--cpus", text, 1, MAX_CPUS)
 
     device = [DEVICES["hfi1"], *values("--device", device_in)][-1]
+    common_kernel, own_kernel = common_and_own("--kernel")
+    for name in values("--arch", lambda text: choice("--arch", text, ARCHITECTURES))[
+        -1:
+    ]:
+        if device.qemu_type and name != device.architecture.name:
+            raise UsageError(f"--arch: {device.name} does not run on {name}")
+        device = replace(device, architecture=ARCHITECTURES[name])
     return NodeOptions(
         number=node,
         device=device,
         guest=[device.guest, *values("--guest", guest_in)][-1],
+        kernel=[existing("--kernel", text) for text in own_kernel or common_kernel],
+        modules=paths("--module"),
+        rdma_core=[None, *paths("--rdma-core")][-1],
         cpus=[1, *values("--cpus", cpus_in)][-1],
         memory=["1G", *values("--memory", _memory)][-1],
         packages=values("--package", _package),
@@ -188,7 +237,13 @@ def _check(options: Options) -> None:
                 f"{node.name}: {node.device.name} runs on "
                 f"{node.device.architecture.name}, which needs --accel tcg"
             )
-        if node.device.needs and node.guest != node.device.guest:
+        if node.guest == "latest" and node.device.architecture != HOST:
+            raise UsageError(
+                f"{node.name}: {node.device.name} needs an arm64 build, which the "
+                "latest guest lacks: use --guest stable"
+            )
+        own_stack = node.kernel and node.rdma_core
+        if node.device.needs and node.guest != node.device.guest and not own_stack:
             raise UsageError(
                 f"{node.name}: {node.device.name} needs {node.device.needs}, which "
                 f"the {node.guest} guest lacks: use --guest {node.device.guest}"
@@ -219,20 +274,35 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 def resolve(arguments: argparse.Namespace) -> Options:
     listed = max([2, *(text.count(",") + 1 for text in arguments.device)])
-    count = _number("--nodes", arguments.nodes or str(listed), 1, MAX_FABRIC_NODES)
+    count = number("--nodes", arguments.nodes or str(listed), 1, MAX_FABRIC_NODES)
     options = Options(
         nodes=[_node_options(arguments, node + 1, count) for node in range(count)],
-        adapters=_number("--adapters", arguments.adapters, 1, MAX_ADAPTERS),
+        adapters=number("--adapters", arguments.adapters, 1, MAX_ADAPTERS),
         accel=arguments.accel,
+        iommu=arguments.iommu,
+        gdb=number("--gdb-node", arguments.gdb_node, 1, count)
+        if arguments.gdb
+        else None,
         share=arguments.share and arguments.share.absolute(),
         pcap=arguments.pcap,
         output=arguments.output and arguments.output.absolute(),
         timeout=arguments.timeout,
-        repeat=_number("--repeat", arguments.repeat, 1, 1_000_000),
-        seed=_number("--seed", arguments.seed, 0, 2**31 - 1),
+        repeat=number("--repeat", arguments.repeat, 1, 1_000_000),
+        seed=number("--seed", arguments.seed, 0, 2**31 - 1),
         ignore_log=[_pattern(text) for text in arguments.ignore_log],
         qemu=arguments.qemu and arguments.qemu.absolute(),
         dry_run=arguments.dry_run,
     )
     _check(options)
     return options
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def parse(words: Sequence[str]) -> Options:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    add_arguments(parser)
+    return resolve(parser.parse_args(words))

@@ -1,7 +1,9 @@
 """A client for QEMU's machine protocol."""
 
 import asyncio
+import itertools
 import json
+from collections.abc import Callable
 from typing import Any
 
 REPLY_SECONDS = 30
@@ -12,32 +14,44 @@ class QmpError(Exception):
 
 
 class Qmp:
-    def __init__(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
-        self._reader = reader
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
-        self._lock = asyncio.Lock()
-        self._last_id = 0
+        self._ids = itertools.count()
+        self._replies: dict[int, asyncio.Future[Any]] = {}
+        self.send("qmp_capabilities")
 
-    async def _exchange(self, command: str, arguments: dict[str, Any]) -> Any:
-        self._last_id += 1
-        request = {"execute": command, "arguments": arguments, "id": self._last_id}
+    def send(self, command: str, **arguments: Any) -> int:
+        number = next(self._ids)
+        request = {"execute": command, "arguments": arguments, "id": number}
         self._writer.write(json.dumps(request).encode() + b"\n")
-        # Skips the greeting, events, and replies that came too late.
-        while line := await self._reader.readline():
-            reply = json.loads(line)
-            if reply.get("id") == self._last_id:
-                if "error" in reply:
-                    raise QmpError(reply["error"]["desc"])
-                return reply["return"]
-        raise QmpError("QEMU has exited")
+        return number
+
+    async def listen(
+        self, reader: asyncio.StreamReader, on_event: Callable[[str], None]
+    ) -> None:
+        try:
+            async for line in reader:
+                message = json.loads(line)
+                if "event" in message:
+                    on_event(message["event"])
+                elif (
+                    reply := self._replies.get(message.get("id"))
+                ) and not reply.done():
+                    reply.set_result(message)
+        finally:
+            for reply in self._replies.values():
+                if not reply.done():
+                    reply.set_exception(QmpError("QEMU has exited"))
 
     async def execute(self, command: str, **arguments: Any) -> Any:
+        number = self.send(command, **arguments)
+        self._replies[number] = asyncio.get_running_loop().create_future()
         try:
-            async with self._lock, asyncio.timeout(REPLY_SECONDS):
-                if not self._last_id:
-                    await self._exchange("qmp_capabilities", {})
-                return await self._exchange(command, arguments)
-        except OSError as error:
+            reply = await asyncio.wait_for(self._replies[number], REPLY_SECONDS)
+        except TimeoutError as error:
             raise QmpError("QEMU's monitor does not answer") from error
+        finally:
+            del self._replies[number]
+        if "error" in reply:
+            raise QmpError(reply["error"]["desc"])
+        return reply["return"]

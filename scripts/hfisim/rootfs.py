@@ -3,14 +3,12 @@
 import functools
 import gzip
 import json
-import re
 import shutil
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import cache, debian, disk, firmware, host, steps
+from . import cache, debian, disk, firmware, host, pyverbs, steps
 from .architectures import HOST, Architecture
 
 PACKAGES = (
@@ -27,6 +25,7 @@ PACKAGES = (
     "kmod",
     "mawk",
     "netbase",
+    "nfs-kernel-server",
     "pciutils",
     "perftest",
     "procps",
@@ -58,29 +57,6 @@ class Rootfs:
     versions: dict[str, str]
 
 
-def _elf_hash(name: bytes) -> bytes:
-    value = 0
-    for byte in name:
-        value = (value << 4) + byte
-        value = (value ^ (value >> 24 & 0xF0)) & 0x0FFFFFFF
-    return struct.pack("<I", value)
-
-
-def _rebind_pyverbs(root: Path) -> None:
-    """Point Debian's pyverbs at the private symbol version of the new library.
-
-    It uses one private symbol, ibv_query_gid_type, whose signature is the same
-    in both. pyverbs is a test binding, and no part of the stack under test.
-    """
-    private = re.compile(rb"IBVERBS_PRIVATE_\d\d\b")
-    library = root / RDMA_CORE_PREFIX / "lib/libibverbs.so.1"
-    new = private.findall(library.read_bytes())[0]
-    (module,) = root.glob("usr/lib/python3/dist-packages/pyverbs/device.*.so")
-    code = module.read_bytes()
-    old = private.findall(code)[0]
-    module.write_bytes(code.replace(old, new).replace(_elf_hash(old), _elf_hash(new)))
-
-
 def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
     prefix = root / RDMA_CORE_PREFIX
     host.micromamba(
@@ -88,7 +64,7 @@ def _add_newest_rdma_core(step: steps.Step, root: Path) -> str:
         ["--prefix", prefix, "--relocate-prefix", f"/{RDMA_CORE_PREFIX}"]
         + ["--always-copy", "--no-deps", "rdma-core", "libnl"],
     )
-    _rebind_pyverbs(root)
+    pyverbs.rebind(root, prefix / "lib/libibverbs.so.1")
     (record,) = prefix.glob("conda-meta/rdma-core-*.json")
     return str(json.loads(record.read_text())["version"])
 
@@ -144,7 +120,7 @@ def prepare(
     extra_packages: Sequence[str], architecture: Architecture, newest_rdma_core: bool
 ) -> Rootfs:
     packages = sorted({*PACKAGES, *extra_packages})
-    builders = (Path(path) for path in (__file__, disk.__file__, firmware.__file__))
+    builders = map(Path, (__file__, disk.__file__, firmware.__file__, pyverbs.__file__))
     variant = (debian.SUITE, architecture.name, str(newest_rdma_core))
     folder = cache.entry(
         "root",

@@ -1,6 +1,7 @@
 """Long preparation steps: their progress, their logs and their child processes."""
 
 import contextlib
+import functools
 import os
 import shlex
 import subprocess
@@ -25,6 +26,9 @@ held_locks: list[int] = []
 
 def say(message: str) -> None:
     print(f"hfi-sim: {message}", file=sys.stderr, flush=True)
+
+
+say_once = functools.cache(say)
 
 
 def tied_to_launcher(command: Command, signal: str) -> list[str]:

@@ -3,7 +3,8 @@
 import subprocess
 from pathlib import Path
 
-from hfisim import CHECKOUT
+from hfisim import CHECKOUT, host, kernel
+from hfisim.architectures import HOST
 
 HFI_SIM = CHECKOUT / "scripts/hfi-sim"
 # Long enough for a first run, which builds everything.
@@ -21,6 +22,13 @@ def hfi_sim(*arguments, status=0, stdin=""):
     )
     assert result.returncode == status, result.stdout[-3000:] + result.stderr[-6000:]
     return result
+
+
+def stock_file(guest, path):
+    """From the folder of a stock kernel's modules."""
+    stock = kernel.prepare(guest, HOST)
+    command = ["debugfs", "-R", f"cat /{stock.release}/{path}", stock.modules]
+    return subprocess.check_output(command, env=host.SBIN_ENV)
 
 
 def processes_naming(text):

@@ -1,13 +1,14 @@
 """The QEMU command line of docs/fabric.md, on a guest that knows nothing of us."""
 
+import functools
 import re
 import shlex
 import subprocess
 
-from hfisim import CHECKOUT, debian, host, kernel
+from hfisim import CHECKOUT, kernel
 from hfisim.architectures import HOST
 from hfisim.machine import free_endpoints
-from launcher import LIMIT_SECONDS, hfi_sim
+from launcher import LIMIT_SECONDS, hfi_sim, stock_file
 
 INIT = """#!/busybox sh
 /busybox mkdir /sys
@@ -24,10 +25,7 @@ echo "port:" $(/busybox cat $port/state $port/lid)
 
 
 def write_initrd(stock, folder):
-    def read(path):
-        command = ["debugfs", "-R", f"cat /{stock.release}/{path}", stock.modules]
-        return subprocess.check_output(command, env=host.SBIN_ENV)
-
+    read = functools.partial(stock_file, "stable")
     tree = folder / "tree"
     hfi_sim("firmware", tree / "lib/firmware")
     line = re.search(r"^.*/hfi1\.ko:.*$", read("modules.dep").decode(), re.MULTILINE)
@@ -40,7 +38,7 @@ def write_initrd(stock, folder):
 
 
 def test_port_goes_active(tmp_path):
-    stock = kernel.prepare(debian.SUITE, HOST)
+    stock = kernel.prepare("stable", HOST)
     write_initrd(stock, tmp_path)
     (tmp_path / "vmlinuz").symlink_to(stock.image)
     (tmp_path / "scripts").symlink_to(CHECKOUT / "scripts")

@@ -1,38 +1,82 @@
-"""Each guest scenario, once for each of its "# run:" and "# long:" lines."""
+"""Each of `check`'s scenarios, on each stock guest that its device has."""
 
-import re
-import shlex
+import fnmatch
 
 import pytest
 
-from hfisim import CHECKOUT
+from hfisim.check import scenarios
 from launcher import hfi_sim
 
-GUEST = CHECKOUT / "tests/guest"
+STACKS = [
+    ("hfi1", "stable"),
+    ("hfi1", "latest"),
+    ("irdma-gen2", "stable"),
+    ("irdma-gen2", "latest"),
+    ("irdma-gen3", "latest"),
+    ("hns", "stable"),
+    ("rxe", "stable"),
+    ("rxe", "latest"),
+]
+# What fits CI's time. The rest run with --long.
+QUICK = [
+    "hfi1-stable-hfi1/*",
+    "hfi1-stable-verbs-rules",
+    "hfi1-stable-storage/nfs",
+    "hfi1-stable-stock-faults/hfi1-uc-short-send",
+    "hfi1-latest-hfi1/probe",
+    "irdma-gen2-stable-roce/e810",
+    "irdma-gen2-stable-roce/errors",
+    "irdma-gen2-stable-roce/port",
+    "irdma-gen2-stable-roce/mixed.rxe-server",
+    "irdma-gen3-latest-rdma-core",
+    "irdma-gen3-latest-roce/[!m]*",
+    "irdma-gen3-latest-roce/mixed.*-client",
+    "rxe-stable-baseline",
+]
+# hfi1-ipoib-after-flap keeps these from their second half.
+SKIPPED = ["hfi1-latest-storage/*"]
 
 
-def runs(folder):
-    for script in sorted(folder.rglob("*.sh")):
-        lines = re.findall(r"^# (run|long): (.*)$", script.read_text(), re.MULTILINE)
-        assert lines, f"{script} has no '# run:' line"
-        name = script.relative_to(folder).with_suffix("")
-        for number, (kind, options) in enumerate(lines, 1):
-            marks = [pytest.mark.long] if kind == "long" else []
-            yield pytest.param(script, options, id=f"{name}-{number}", marks=marks)
+def matches(name, patterns):
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)
 
 
-def run(script, options, status):
-    options = [*shlex.split(options), "--timeout", 1200, "--script", script]
-    return hfi_sim("run", *options, status=status)
+def runs():
+    for device, guest in STACKS:
+        for scenario in scenarios.find([], device):
+            name = f"{device}-{guest}-{scenario.name}"
+            marks = [] if matches(name, QUICK) else [pytest.mark.long]
+            options = ["--device", device, "--guest", guest, scenario.name]
+            yield pytest.param(name, options, id=name, marks=marks)
 
 
-@pytest.mark.parametrize("script, options", runs(GUEST / "scenarios"))
-def test_scenario(script, options):
-    run(script, options, status=0)
+def check(*options):
+    """None of what is chosen may be skipped."""
+    report = hfi_sim("check", "--strict", *options).stdout
+    verdicts = {line.split()[0] for line in report.splitlines()[:-1]}
+    assert verdicts and verdicts <= {"PASS", "KNOWN"}, report
 
 
-@pytest.mark.parametrize("script, options", runs(GUEST / "stock-faults"))
-def test_stock_fault(script, options):
-    """Each reproducer still shows its fault, in the words of its "# says:" line."""
-    (says,) = re.findall(r"^# says: (.*)$", script.read_text(), re.MULTILINE)
-    assert re.search(says, run(script, options, status=1).stderr)
+@pytest.mark.parametrize("name, options", runs())
+def test_scenario(name, options):
+    if matches(name, SKIPPED):
+        pytest.skip(hfi_sim("check", *options).stdout.splitlines()[0])
+    check(*options)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--append thorough=1 hfi1/perftest-rc hfi1/traffic",
+        "--append thorough=1 --guest latest hfi1/perftest-rc hfi1/traffic",
+        "--append thorough=1 --device irdma-gen3 roce/traffic",
+        "--cpus 2 --device irdma-gen3 roce/traffic",
+        "--iommu --device hfi1 core",
+        "--iommu --device irdma-gen2 core",
+        "--iommu --device irdma-gen3 core",
+        "--iommu --device hns core",
+    ],
+)
+def test_other_settings(options):
+    check(*options.split())

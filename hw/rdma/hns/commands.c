@@ -31,12 +31,14 @@ HnsResult hns_reply(Hns *s, HnsCommand *command, const HnsConstant *constants,
 static bool copy_command(Hns *s, const HnsCommandRing *ring, uint32_t size,
                          HnsCommand *command, bool to_guest)
 {
+    RdmaSim *dev = hns_dev(s);
+
     for (int i = 0; i < command->count; i++) {
         uint64_t address = ring->base + (ring->head + i) % size * CMD_SIZE;
         uint8_t *desc = command->descriptors[i];
 
-        if (to_guest ? !rdma_sim_dma_write(hns_dev(s), address, desc, CMD_SIZE) :
-                       !rdma_sim_dma_read(hns_dev(s), address, desc, CMD_SIZE)) {
+        if (to_guest ? !rdma_sim_dma_write(dev, address, desc, CMD_SIZE) :
+                       !rdma_sim_dma_read(dev, address, desc, CMD_SIZE)) {
             return false;
         }
     }

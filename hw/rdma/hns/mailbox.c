@@ -15,9 +15,8 @@ static const char *ignore_table(Hns *s, HnsMailbox *mailbox)
 }
 
 #define COMMAND(op, ...) [MB_##op] = { #op, __VA_ARGS__ }
-#define TABLE(op) [op] = { "a base table's", ignore_table }
-/* Set and clear two levels of a table. */
-#define TABLES(op) TABLE(op), TABLE(op + 1), TABLE(op + 8), TABLE(op + 9)
+/* These set or clear the two levels of a table. */
+#define TABLE(first, last) [first ... last] = { "a base table's", ignore_table }
 
 static const struct {
     const char *name;
@@ -42,8 +41,9 @@ static const struct {
     COMMAND(DESTROY_AEQC, hns_destroy_eq),
     COMMAND(CREATE_CEQC, hns_create_eq, CONTEXT_SIZE),
     COMMAND(DESTROY_CEQC, hns_destroy_eq),
-    TABLES(0x00), TABLES(0x10), TABLES(0x20), TABLES(0x30),
-    TABLE(0x23), TABLE(0x33),
+    TABLE(0x00, 0x01), TABLE(0x08, 0x09), TABLE(0x10, 0x11), TABLE(0x18, 0x19),
+    TABLE(0x20, 0x21), TABLE(0x28, 0x29), TABLE(0x30, 0x31), TABLE(0x38, 0x39),
+    TABLE(0x23, 0x23), TABLE(0x33, 0x33),
 };
 
 void hns_merge(uint8_t *context, const HnsMailbox *mailbox, size_t size)

@@ -76,7 +76,8 @@ static bool split_tcp(Request *request, size_t len)
     uint16_t sum;
     size_t size;
 
-    if (!finish(request, request->adapter->packet, len, true) || !outbox->length) {
+    if (!finish(request, request->adapter->packet, len, true) ||
+        !outbox->length) {
         return false;
     }
     kept = request->adapter->packet[tcp + TCP_FLAGS] & (TH_FIN | TH_PUSH);

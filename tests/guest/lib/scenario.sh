@@ -18,6 +18,11 @@ fail() {
     exit 1
 }
 
+skip() {
+    echo "skip: $*" >&2
+    exit 77
+}
+
 # Announces the next part, once every node has finished the last.
 part() {
     hfi-sim-ctl barrier
@@ -30,6 +35,16 @@ is_node() {
 
 is_device() {
     [[ $HFI_SIM_DEVICE == "$1" ]]
+}
+
+# linux_from VERSION
+linux_from() {
+    printf '%s\n' "$1" "$HFI_SIM_LINUX" | sort --version-sort --check=quiet
+}
+
+# Of type 1. The driver stopped offering them once it knew GEN3.
+gen2_has_windows() {
+    is_device irdma-gen2 && ! linux_from 6.18
 }
 
 # on NODE COMMAND...
@@ -177,3 +192,5 @@ expect_traced() {
 
 # shellcheck source=tests/guest/lib/traffic.sh
 source /run/hfi-sim/lib/traffic.sh
+# shellcheck source=tests/guest/lib/storage.sh
+source /run/hfi-sim/lib/storage.sh

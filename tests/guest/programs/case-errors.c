@@ -13,7 +13,6 @@
 #define FIRST_RECEIVE   100
 #define RECEIVES        3
 #define E810            0x1592
-#define HIP09           0xa226
 #define NO_EVENT        ((enum ibv_event_type)-1)
 
 /* The client posts these five at once, and one more after the error. */
@@ -49,11 +48,6 @@ typedef struct Row {
     } flags;
 } Row;
 
-static bool is_hns(const Endpoint *end)
-{
-    return end->device.vendor_part_id == HIP09;
-}
-
 static void bad_local_key(Trial *t)
 {
     t->sge.lkey ^= 1;
@@ -80,14 +74,6 @@ static void foreign_handle(Trial *t)
 static void long_datagram(Trial *t)
 {
     t->sge.length = 4097;
-}
-
-/* By trying: an E810 has the flag for windows where its driver has none. */
-static bool has_windows(const Endpoint *end, enum ibv_mw_type type)
-{
-    struct ibv_mw *mw = ibv_alloc_mw(end->pd, type);
-
-    return mw && !ibv_dealloc_mw(mw);
 }
 
 static void bind(Trial *t, int region_access, size_t length)
@@ -226,7 +212,8 @@ static const Row rows[] = {
     ROW(bind_twice, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_TYPE_2),
     ROW(bind_read_only, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
     ROW(bind_too_much, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
-    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0, NEEDS_WINDOWS),
+    ROW(bind_unbindable, IBV_WC_MW_BIND_ERR, ACCESS, NO_EVENT, 0,
+        NEEDS_WINDOWS),
     ROW(bad_remote_key, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED, 0),
     ROW(beyond_remote_region, IBV_WC_REM_ACCESS_ERR, ACCESS, ACCESS, FLUSHED,
         0),

@@ -230,6 +230,7 @@ static struct ibv_qp *create_qp(Endpoint *end, enum ibv_qp_type type,
         .qp_type = type,
         .cap = {
             ENDPOINT_DEPTH, ENDPOINT_DEPTH, ENDPOINT_SGES, end->receive_sges,
+            end->inline_bytes,
         },
     };
     struct ibv_qp *qp = ibv_create_qp(end->pd, &init);

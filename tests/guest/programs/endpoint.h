@@ -32,6 +32,7 @@ typedef struct Endpoint {
     int timeout;
     int rnr_retries;
     int receive_sges;
+    int inline_bytes;
 
     int socket;
     struct ibv_context *context;

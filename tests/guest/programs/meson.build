@@ -14,9 +14,10 @@ guest_programs = {
   'hns-inline': [['hns-inline.c', 'endpoint.c'], ['-libverbs']],
   'pci-check': [['pci-check.c'], ['-lpci']],
   'verbs-check': [['verbs-check.c', 'endpoint.c'], ['-libverbs']],
-  'verbs-case': [['verbs-case.c', 'case-errors.c', 'case-link.c',
-                  'case-queues.c', 'case-receive.c', 'case-uc.c',
-                  'case-windows.c', 'endpoint.c'], ['-libverbs']],
+  'verbs-case': [['verbs-case.c', 'case-commands.c', 'case-errors.c',
+                  'case-link.c', 'case-queues.c', 'case-receive.c',
+                  'case-rules.c', 'case-uc.c', 'case-windows.c',
+                  'endpoint.c'], ['-libverbs']],
 }
 foreach name, program : guest_programs
   executable(name, program[0],

@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include "verbs-case.h"
 
+#define HIP09 0xa226
+
 static const struct {
     const char *name;
     Case *run;
@@ -32,9 +34,26 @@ static const struct {
     { "srq-limit", srq_limit },
     { "window-type-1", window_type_1 },
     { "window-type-2", window_type_2 },
+    { "late-receive", late_receive },
+    { "notification", notification },
+    { "inline-gather", inline_gather },
+    { "limits", limits },
+    { "failed-commands", failed_commands },
 };
 
 static uint8_t clients_data[CASE_MEMORY], servers_data[CASE_MEMORY];
+
+bool is_hns(const Endpoint *end)
+{
+    return end->device.vendor_part_id == HIP09;
+}
+
+bool has_windows(const Endpoint *end, enum ibv_mw_type type)
+{
+    struct ibv_mw *mw = ibv_alloc_mw(end->pd, type);
+
+    return mw && !ibv_dealloc_mw(mw);
+}
 
 struct ibv_sge case_sge(Endpoint *end, size_t offset, size_t len)
 {

@@ -20,6 +20,11 @@ Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
 Case uc_lost_packet, uc_bad_rkey;
 Case roce_errors, timestamps, cq_resize, cq_overflow, srq_limit;
 Case window_type_1, window_type_2;
+Case late_receive, notification, inline_gather, limits, failed_commands;
+
+bool is_hns(const Endpoint *end);
+/* By trying: an E810 has the flag for windows where its driver has none. */
+bool has_windows(const Endpoint *end, enum ibv_mw_type type);
 
 struct ibv_sge case_sge(Endpoint *end, size_t offset, size_t len);
 void post_send(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,

@@ -1,6 +1,7 @@
 #!/bin/bash
 # The baseline works, and the byte check suits a device that we did not write.
-# run: --device rxe
+# devices: rxe
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

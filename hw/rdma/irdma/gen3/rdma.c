@@ -186,7 +186,8 @@ static uint32_t query_fpm(Irdma *s, IrdmaCommand *command)
         [24 / 8] = FPM_WORD(IRDMA_MAX_SRQS, 5),
         [40 / 8] = FPM_WORD(IRDMA_MAX_ARPS, 4),
         [48 / 8] = FPM_WORD(IRDMA_MAX_MRS, 5),
-        [64 / 8] = FPM_WORD(0, 1), /* block sizes, which the driver divides by */
+        /* Block sizes, which the driver divides by. */
+        [64 / 8] = FPM_WORD(0, 1),
         [80 / 8] = FPM_WORD(0, 1),
         [104 / 8] = FPM_WORD(IRDMA_MAX_AHS, 6),
         [112 / 8] = FPM_WORD(IRDMA_MAX_PBLES, 0),

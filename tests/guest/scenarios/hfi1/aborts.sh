@@ -1,7 +1,8 @@
 #!/bin/bash
 # Sends that a link loss aborts put an RC QP in send-one mode.
-# run: --guest stable
-# long: --guest latest
+# devices: hfi1
+# needs: CONFIG_KPROBE_EVENTS CONFIG_DEBUG_FS
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

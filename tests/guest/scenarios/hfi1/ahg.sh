@@ -1,7 +1,7 @@
 #!/bin/bash
 # Automatic header generation.
-# run: --guest stable
-# long: --guest latest
+# devices: hfi1
+# needs: CONFIG_INFINIBAND_HFI1=m
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,6 +1,8 @@
 #!/bin/bash
 # With topology=direct, both ends see the one cable.
-# run: --property topology=direct
+# devices: hfi1
+# options: --property topology=direct
+# needs: CONFIG_INFINIBAND_HFI1=m
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,8 +1,8 @@
 #!/bin/bash
 # LIDs that do not fit a 9B packet. The second GID names such a port.
-# run: --nodes 2 --property node1:lid=0x123456 --property node2:lid=0xc002
-# run: --nodes 2
-# long: --guest latest --property node1:lid=0x123456 --property node2:lid=0xc002
+# devices: hfi1
+# variant high: --property node1:lid=0x123456 --property node2:lid=0xc002
+# variant low:
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

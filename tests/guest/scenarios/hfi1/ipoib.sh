@@ -1,7 +1,7 @@
 #!/bin/bash
 # IPoIB, rdma_cm and multicast, which all rest on the subnet administrator.
-# run: --guest stable
-# long: --guest latest
+# devices: hfi1
+# needs: CONFIG_INFINIBAND_HFI1=m
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -32,8 +32,8 @@ hfi-sim-ctl barrier
 await ping_peer
 copy_by_tcp
 
-# On latest it stays dead: see docs/stock-faults.md.
-if [[ $HFI_SIM_GUEST == stable ]]; then
+# Later kernels have stock-faults/hfi1-ipoib-after-flap for this.
+if ! linux_from 6.13; then
     part "after a flap"
     on 2 hfi-sim-ctl fault flap,ms=300
     on 2 await port_is DOWN

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Four nodes reach each other. One is killed and restarted while two others
 # keep their traffic.
-# run: --nodes 4
+# devices: hfi1
+# options: --nodes 4
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

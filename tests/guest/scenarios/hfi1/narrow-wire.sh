@@ -1,6 +1,7 @@
 #!/bin/bash
 # No loss with a stock host's socket buffer and an Ethernet path.
-# run: --property socket-buffer=212992 --property path-mtu=1500
+# devices: hfi1
+# options: --property socket-buffer=212992 --property path-mtu=1500
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,6 +1,8 @@
 #!/bin/bash
 # Debian's fabric manager, in place of ours, brings a pair to Active.
-# run: --package opa-fm --package libpsm2-2 --package libfabric-bin --property topology=direct --property sm=off
+# devices: hfi1
+# options: --package opa-fm --package libpsm2-2 --package libfabric-bin
+# options: --property topology=direct --property sm=off
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # RC delivers every byte through each kind of packet fault.
-# run: --guest stable
+# devices: hfi1
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

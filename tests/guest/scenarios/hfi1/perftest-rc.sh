@@ -1,8 +1,7 @@
 #!/bin/bash
 # All eight perftest programs on RC, at every size from 2 bytes to 8 MiB.
-# run: --guest stable
-# long: --guest stable --append thorough=1
-# long: --guest latest --append thorough=1
+# devices: hfi1
+# timeout: 1200
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

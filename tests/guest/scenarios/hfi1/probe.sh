@@ -1,7 +1,7 @@
 #!/bin/bash
 # The driver probes, unloads and reloads cleanly, with the link up.
-# run: --guest stable
-# run: --guest latest
+# devices: hfi1
+# needs: CONFIG_INFINIBAND_HFI1=m
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

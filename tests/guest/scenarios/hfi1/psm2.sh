@@ -1,6 +1,7 @@
 #!/bin/bash
 # Debian's libpsm2 drives user contexts, by eager and by expected receives.
-# run: --package opa-fm --package libpsm2-2 --package libfabric-bin
+# devices: hfi1
+# options: --package opa-fm --package libpsm2-2 --package libfabric-bin
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

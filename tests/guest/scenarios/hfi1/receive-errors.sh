@@ -1,7 +1,8 @@
 #!/bin/bash
 # rdmavt's receive queues around the error state, and UC's sequence errors.
-# run: --guest stable
-# long: --guest latest
+# devices: hfi1
+# needs: CONFIG_KPROBE_EVENTS
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The driver recovers from each device fault, in the middle of traffic.
-# run: --guest stable
-# long: --guest latest
+# devices: hfi1
+# needs: CONFIG_KPROBE_EVENTS
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

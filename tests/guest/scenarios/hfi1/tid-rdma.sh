@@ -1,7 +1,8 @@
 #!/bin/bash
 # TID RDMA carries large reads and writes, also when packets are lost.
-# run: --guest stable --module-option hfi1.cap_mask=0x4c09009cbba
-# long: --guest latest --module-option hfi1.cap_mask=0x4c09009cbba
+# devices: hfi1
+# options: --module-option hfi1.cap_mask=0x4c09009cbba
+# needs: CONFIG_EVENT_TRACING
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

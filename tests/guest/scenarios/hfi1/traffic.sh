@@ -1,8 +1,8 @@
 #!/bin/bash
 # UC and UD, the pingpongs, every byte checked, and no loss at full speed.
-# run: --guest stable
-# long: --guest stable --append thorough=1
-# long: --guest latest --append thorough=1
+# devices: hfi1
+# tags: core
+# timeout: 1200
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

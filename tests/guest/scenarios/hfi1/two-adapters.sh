@@ -1,6 +1,7 @@
 #!/bin/bash
 # Two adapters in one guest reach each other, and fail apart.
-# run: --nodes 1 --adapters 2
+# devices: hfi1
+# options: --nodes 1 --adapters 2
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

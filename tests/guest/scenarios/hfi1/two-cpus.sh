@@ -1,7 +1,8 @@
 #!/bin/bash
 # Two CPUs in a guest share the send contexts and engines.
-# run: --cpus 2 --guest stable
-# long: --cpus 2 --guest latest
+# devices: hfi1
+# options: --cpus 2
+# needs: CONFIG_SMP
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,7 +1,9 @@
 #!/bin/bash
 # The path that each small message takes, with each of the two features on or off.
-# long: --device hns --append node1:inline=-CQ --append node2:inline=-Q --property node2:cqe-inline=off
-# long: --device hns --append node1:inline=-C --property rq-inline=off --property node2:cqe-inline=off
+# devices: hns
+# variant both: --append node1:inline=-CQ --append node2:inline=-Q --property node2:cqe-inline=off
+# variant no-rq: --append node1:inline=-C --property rq-inline=off --property node2:cqe-inline=off
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

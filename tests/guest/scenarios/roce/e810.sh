@@ -1,7 +1,7 @@
 #!/bin/bash
 # What is the E810's own: its package, limits, offloads, resets and iWARP switch.
-# run: --device irdma-gen2
-# long: --device irdma-gen2 --guest latest
+# devices: irdma-gen2
+# needs: CONFIG_EVENT_TRACING CONFIG_VLAN_8021Q CONFIG_DCB
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -79,7 +79,7 @@ reset_by() {
     check_bytes -n 2
 }
 reset_by tee "/sys/bus/pci/devices/${function#pci/}/reset" <<<1
-if [[ $HFI_SIM_GUEST == latest ]]; then
+if linux_from 6.13; then
     reset_by ethtool --reset "$HFI_SIM_NETDEV" irq dma filter offload
 fi
 expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -1,9 +1,9 @@
 #!/bin/bash
 # The driver's reaction to each of irdma's device faults.
 # Every reset of GEN3 makes the driver warn: see docs/stock-faults.md.
-# run: --device irdma-gen3 --ignore-log ib_dealloc_pd_user
-# long: --device irdma-gen2
-# long: --device irdma-gen2 --guest latest
+# devices: irdma-*
+# options irdma-gen3: --ignore-log ib_dealloc_pd_user
+# needs: CONFIG_KPROBE_EVENTS
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -53,7 +53,7 @@ mad_statuses() {
 }
 
 # Linux 6.12 does not know of the range.
-if [[ $HFI_SIM_GUEST == latest ]]; then
+if linux_from 6.18; then
     part "a kernel UD send with a code in the 0xE000 range succeeds"
     mad_statuses 0xe0120034
     expect_traced 'status=0$' -gt 0

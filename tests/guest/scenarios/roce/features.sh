@@ -1,9 +1,9 @@
 #!/bin/bash
 # IPv6, VLANs, timestamps, windows, resizing, statistics and deferred commands.
-# run: --device irdma-gen3 --property node2:deferred-cqp=on
-# long: --device irdma-gen2
-# long: --device irdma-gen2 --guest latest
-# long: --device hns
+# devices: irdma-* hns
+# options irdma-gen3: --property node2:deferred-cqp=on
+# needs: CONFIG_VLAN_8021Q
+# needs irdma-gen3: CONFIG_KPROBE_EVENTS
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
@@ -68,12 +68,14 @@ if ((${#messages[@]})); then
     on 2 grew OutRdmaReads -eq 30
 fi
 
-case $HFI_SIM_DEVICE-$HFI_SIM_GUEST in
-irdma-gen3-*) cases=(cq-resize timestamps window-type-{1,2}) ;;
-irdma-gen2-stable) cases=(cq-resize window-type-1) ;;
-irdma-gen2-latest) cases=(cq-resize) ;;
-hns-*) cases=() ;;
+case $HFI_SIM_DEVICE in
+irdma-gen3) cases=(cq-resize timestamps window-type-{1,2}) ;;
+irdma-gen2) cases=(cq-resize) ;;
+hns) cases=() ;;
 esac
+if gen2_has_windows; then
+    cases+=(window-type-1)
+fi
 for name in "${cases[@]}"; do
     case_with_control "$name"
 done

@@ -1,9 +1,8 @@
 #!/bin/bash
 # RC delivers every byte, and each atomic once, through packet faults.
-# run: --device irdma-gen3 --property ack-timeout=100
-# long: --device irdma-gen2 --property ack-timeout=100
-# long: --device irdma-gen2 --property ack-timeout=100 --guest latest
-# long: --device hns
+# devices: irdma-* hns
+# options irdma-*: --property ack-timeout=100
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

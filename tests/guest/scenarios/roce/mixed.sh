@@ -1,19 +1,11 @@
 #!/bin/bash
 # Traffic between unlike devices. Soft-RoCE is the independent check of our packets.
-# run: --device irdma-gen3,rxe
-# long: --device rxe,irdma-gen3
-# run: --device irdma-gen2,rxe
-# long: --device rxe,irdma-gen2
-# long: --device irdma-gen2,rxe --guest latest
-# long: --device rxe,irdma-gen2 --guest latest
-# run: --device irdma-gen3,irdma-gen2
-# long: --device irdma-gen2,irdma-gen3
-# long: --device irdma-gen3,irdma-gen2 --guest latest
-# long: --device irdma-gen2,irdma-gen3 --guest latest
-# long: --device hns,rxe
-# long: --device rxe,hns
-# long: --device hns,irdma-gen3
-# long: --device irdma-gen2,hns
+# devices: irdma-* hns
+# variant rxe-client: --device node2:rxe
+# variant rxe-server: --device node1:rxe
+# variant gen2-client irdma-gen3: --device node2:irdma-gen2
+# variant gen2-server irdma-gen3 hns: --device node1:irdma-gen2
+# variant gen3-client hns: --device node2:irdma-gen3
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,9 +1,10 @@
 #!/bin/bash
 # The drivers probe, unload and reload cleanly, and the Ethernet port works.
-# run: --device irdma-gen3
-# run: --device irdma-gen2
-# long: --device irdma-gen2 --guest latest
-# long: --device hns
+# devices: irdma-* hns
+# needs irdma-gen2: CONFIG_ICE=m CONFIG_INFINIBAND_IRDMA=m
+# needs irdma-gen3: CONFIG_IDPF=m CONFIG_INFINIBAND_IRDMA=m
+# needs hns: CONFIG_HNS3_HCLGE=m CONFIG_HNS3_ENET=m CONFIG_INFINIBAND_HNS_HIP08=m
+# tags: core
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,11 +1,8 @@
 #!/bin/bash
 # perftest, the pingpongs, rdma_cm, multicast, and every byte checked.
-# run: --device irdma-gen3
-# long: --device irdma-gen3 --append thorough=1
-# long: --device irdma-gen3 --cpus 2
-# long: --device irdma-gen2
-# long: --device irdma-gen2 --guest latest
-# long: --device hns
+# devices: irdma-* hns
+# tags: core
+# timeout: 1800
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # IPoIB receives no unicast once the link has been down.
-# long: --guest latest
+# devices: hfi1
+# known-fault linux>=6.13: rxe_kernel_unfreeze() leaves the netdev's contexts off
 # says: gave up waiting for: ping_peer
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh

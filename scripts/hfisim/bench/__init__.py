@@ -1,0 +1,1 @@
+"""`hfi-sim bench`: the devices, Soft-RoCE and bare UDP side by side."""

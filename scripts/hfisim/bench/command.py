@@ -1,0 +1,95 @@
+"""The command's options, and the order of its runs."""
+
+import argparse
+import dataclasses
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from .. import launch, options, steps
+from ..devices import DEVICES
+from . import report, udp
+from .subjects import Subject
+
+MODELS = [name for name, device in DEVICES.items() if device.qemu_type]
+PASSED_ON = ("--cpus", "--accel", "--qemu")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument
+    option(
+        "--device",
+        action="append",
+        metavar="NAME[,NAME...]",
+        help=f"of {', '.join(MODELS)} (default: all)",
+    )
+    option("--guest", choices=options.GUESTS, help="default: each device's own")
+    option("--repeat", metavar="N", default="3", help="rounds of runs (default 3)")
+    option("--json", type=Path, metavar="FILE", help="write every figure there")
+    option("--charts", type=Path, metavar="DIR", help="also sweep sizes, and draw them")
+    option("--scale", action="store_true", help="also many QPs, two senders and idling")
+    for flag in PASSED_ON:
+        option(flag, help="as for 'run'")
+
+
+def _subjects(arguments: argparse.Namespace) -> tuple[list[Subject], dict[str, str]]:
+    """Each device, followed by Soft-RoCE in the same guest."""
+    given = {flag: options.given(arguments, flag) for flag in PASSED_ON}
+    passed = [f"{flag}={value}" for flag, value in given.items() if value]
+    subjects: dict[str, Subject] = {}
+    baselines = {}
+    for name in ",".join(arguments.device or MODELS).split(","):
+        device = DEVICES[options.choice("--device", name, DEVICES)]
+        subject = Subject(device, arguments.guest or device.guest, passed)
+        rxe = dataclasses.replace(DEVICES["rxe"], architecture=device.architecture)
+        baseline = dataclasses.replace(subject, device=rxe)
+        subjects |= {subject.name: subject, baseline.name: baseline}
+        if device.qemu_type:
+            baselines[subject.name] = baseline.name
+    return list(subjects.values()), baselines
+
+
+def run(arguments: argparse.Namespace) -> None:
+    rounds = options.number("--repeat", arguments.repeat, 1, 1000)
+    subjects, baselines = _subjects(arguments)
+    if arguments.json:
+        # A path that cannot be written should not wait for the end to say so.
+        arguments.json.touch()
+    versions = {}
+    for subject, chosen in [(each, options.parse(each.options)) for each in subjects]:
+        guest, products = launch.prepare(chosen)[0]
+        versions[subject.name] = launch.host_versions(chosen, products) | guest.versions
+
+    runs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+
+    def record(name: str, results: dict[str, float]) -> None:
+        for measure, value in results.items():
+            runs[measure][name].append(value)
+
+    for turn in range(rounds):
+        for subject in subjects:
+            steps.say(f"round {turn + 1} of {rounds}: {subject.name}")
+            record(subject.name, subject.headline())
+        record(report.UDP, udp.measure())
+    for subject in subjects:
+        if arguments.scale:
+            steps.say(f"scale: {subject.name}")
+            record(subject.name, subject.scale())
+        if arguments.charts:
+            steps.say(f"sizes: {subject.name}")
+            record(subject.name, subject.sweep())
+
+    figures = report.figures(runs, baselines)
+    print(*report.table(figures), sep="\n")
+    if arguments.json:
+        saved = {
+            "cores": len(os.sched_getaffinity(0)),
+            "versions": versions,
+            "baselines": baselines,
+            "figures": figures,
+            "runs": runs,
+        }
+        arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
+    if arguments.charts:
+        report.draw(figures, arguments.charts)

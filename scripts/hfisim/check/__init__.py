@@ -1,0 +1,1 @@
+"""`hfi-sim check`: the regression suite for driver maintainers."""
