@@ -96,10 +96,6 @@ class Cluster:
             )
         if node.halted and node.phase != Phase.STOPPING:
             raise self._lost(node, "panicked, rebooted or powered off unasked")
-        if node.halted:
-            node.halted = False
-            with contextlib.suppress(QmpError):
-                await node.qmp("quit")
         if node.complaint:
             raise self._lost(node, f"could not start: {node.complaint}")
 

@@ -87,13 +87,19 @@ class Node:
 
     async def _serve_qmp(self, reader: Reader, writer: Writer) -> None:
         def on_event(name: str) -> None:
-            self.halted |= name == "SHUTDOWN"
-            self._changed.set()
+            if name == "SHUTDOWN" and not self.halted:
+                self.halted = True
+                self._changed.set()
+                if self.phase == Phase.STOPPING:
+                    qmp.send("quit")
 
-        self._qmp = Qmp(writer)
+        self._qmp = qmp = Qmp(writer)
         # So that the counters can still be read after a panic.
-        self._qmp.send("set-action", shutdown="pause")
-        await self._qmp.listen(reader, on_event)
+        qmp.send("set-action", shutdown="pause")
+        try:
+            await qmp.listen(reader, on_event)
+        finally:
+            self._qmp = None
 
     async def _serve_symbols(self, reader: Reader, _: Writer) -> None:
         lines: list[bytes] = []

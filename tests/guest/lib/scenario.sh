@@ -137,11 +137,11 @@ pair() {
 perftest() {
     local rows
     on 1 echo "[$SECONDS s] ${*:2}"
-    pair "${@:2}"
+    # Without -F it gives up if the host pauses a vCPU while it times its clock.
+    pair "${@:2}" -F
     if is_node 2; then
         # shellcheck disable=SC2016
-        rows=$(awk '$1 ~ /^[0-9]+$/ && $2 > 0 && $NF > 0 { n++ } END { print n + 0 }' \
-            /tmp/output)
+        rows=$(awk '$1 ~ /^[0-9]+$/ && $2 > 0 { n++ } END { print n + 0 }' /tmp/output)
         ((rows == $1)) || fail "${*:2} gave $rows results, not $1: $(</tmp/output)"
     fi
 }

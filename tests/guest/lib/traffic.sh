@@ -7,6 +7,17 @@ ping_peer() {
     ping -q -c 1 -W 1 "$@" "$PEER" >/dev/null
 }
 
+# between SERVER CLIENT ARGUMENT...: verbs-check, on two of many nodes.
+between() {
+    local port=$((18000 + 10 * $1 + $2))
+    if is_node "$1"; then
+        verbs-check -p $port "${@:3}" >/dev/null
+    elif is_node "$2"; then
+        await ssh "node$1" "grep -q ':$(printf %X $port) ' /proc/net/tcp"
+        verbs-check -p $port "${@:3}" "node$1" >/dev/null
+    fi
+}
+
 # Both nodes make the same file, so the receiver can compare.
 copy_by_tcp() {
     seq 400000 >/tmp/sent

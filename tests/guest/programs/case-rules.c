@@ -10,6 +10,7 @@
 
 #define LENGTH          64
 #define INLINE_BYTES    48
+#define STARVED_SENDS   (2 * ENDPOINT_DEPTH + 3)
 
 static void offer_receive(Endpoint *end, struct ibv_qp *qp, int id)
 {
@@ -25,8 +26,9 @@ static void offer_receive(Endpoint *end, struct ibv_qp *qp, int id)
 static void starve(Endpoint *end, struct ibv_qp *qp, bool control)
 {
     /* Empty when it is new, after a few receives, and once it has wrapped. */
-    for (int id = 0; id < 2 * ENDPOINT_DEPTH + 3; id++) {
-        bool is_late = !control && id % (ENDPOINT_DEPTH / 2 + 1) < 2;
+    for (int i = 0; i < STARVED_SENDS; i++) {
+        bool is_late = !control && i % (ENDPOINT_DEPTH / 2 + 1) < 2;
+        int id = i + (qp->srq ? STARVED_SENDS : 0);
 
         if (!is_late) {
             offer_receive(end, qp, id);
@@ -176,7 +178,7 @@ static bool can_create_qp(Endpoint *end, struct ibv_qp_cap cap)
 /* What a device advertises can be had, and far more cannot. */
 void limits(Endpoint *end, bool control)
 {
-    uint32_t times = control ? 1 : 8;
+    uint32_t times = control ? 1 : 64;
     uint32_t requests = times * end->device.max_qp_wr;
     uint32_t sges = times * end->device.max_sge;
     const struct ibv_qp_cap caps[] = {

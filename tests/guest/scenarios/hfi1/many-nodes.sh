@@ -6,17 +6,6 @@
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
-# between SERVER CLIENT ARGUMENT...
-between() {
-    local port=$((18000 + 10 * $1 + $2))
-    if is_node "$1"; then
-        verbs-check -p $port "${@:3}" >/dev/null
-    elif is_node "$2"; then
-        await ssh "node$1" "grep -q ':$(printf %X $port) ' /proc/net/tcp"
-        verbs-check -p $port "${@:3}" "node$1" >/dev/null
-    fi
-}
-
 ping_all() {
     for node in 1 2 3 4; do
         await ping -q -c 1 -W 1 node$node-rdma >/dev/null

@@ -40,6 +40,8 @@ wait_through() {
     if is_node 2; then
         hfi-sim-ctl fault "$2"
         {
+            # The waiters wake each other without rest, in a high-priority worker.
+            chrt --fifo --pid 1 $BASHPID
             await has_waiters "$3" $(($("$3") + 2))
             "$1"
         } &

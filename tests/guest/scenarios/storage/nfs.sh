@@ -11,7 +11,7 @@ serve() {
     modprobe nfsd
     mount -t nfsd nfsd /proc/fs/nfsd
     exportfs -i -o rw,fsid=0,insecure,no_root_squash 198.19.0.2:/tmp/export
-    nfsv4.exportd
+    rpc.mountd --no-nfs-version 3 --no-udp --no-tcp
     rpc.nfsd --no-nfs-version 3 --rdma=20049 --grace-time 10 2
 }
 
@@ -19,6 +19,7 @@ modprobe rpcrdma
 on 1 serve
 hfi-sim-ctl barrier
 if is_node 2; then
+    mkdir /mnt
     mount -t nfs -o vers=4.2,proto=rdma,port=20049,timeo=50 198.19.0.1:/ /mnt
     grep -q proto=rdma /proc/mounts
 fi
