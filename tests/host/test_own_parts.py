@@ -29,6 +29,22 @@ def test_kernel_from_packages(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "device, guest",
+    [
+        ("hfi1", "stable"),
+        ("hfi1", "latest"),
+        ("irdma-gen2", "stable"),
+        ("irdma-gen3", "latest"),
+        pytest.param("hns", "stable", marks=pytest.mark.long),
+    ],
+)
+def test_stock_kernel_has_the_fragment(device, guest):
+    stock = kernel.prepare(guest, DEVICES[device].architecture)
+    wanted = kernel_config.parse(kernel_config.required(DEVICES[device], iommu=True))
+    assert kernel_config.missing(stock.config, wanted) == []
+
+
 def test_kernel_that_lacks_options(tmp_path):
     config = kernel_config.recommended(DEVICES["hfi1"])
     files = {
@@ -105,13 +121,14 @@ def test_gdb():
     assert re.search(r"Breakpoint 2, .* in rvt_create_qp.*over", output, re.DOTALL)
 
 
-# Aims send context 0's credit return at an address that nothing has mapped.
+# Aims the credit return of the driver's first send context, 159,
+# at an address that nothing has mapped.
 STRAY_DMA = """
 import mmap, time
 with open("/sys/bus/pci/devices/0000:00:10.0/resource0", "r+b") as bar:
-    context = memoryview(mmap.mmap(bar.fileno(), 4096, offset=0x1900000)).cast("Q")
-context[0x20 // 8] = 0x7000000
-context[0x28 // 8] = 1
+    page = memoryview(mmap.mmap(bar.fileno(), 4096, offset=0x1909000)).cast("Q")
+page[0xF20 // 8] = 0x7000000
+page[0xF28 // 8] = 1
 time.sleep(1)
 print("alive")
 """
@@ -122,7 +139,7 @@ def test_iommu_reports_stray_dma(tmp_path):
     result = hfi_sim(*ONE_NODE, *options, "--", "python3", "-c", STRAY_DMA, status=1)
     assert result.stdout == "alive\n"
     assert re.search(r"DMAR: \[DMA Write.* fault addr 0x7000000 ", result.stderr)
-    assert "CREDIT_RETURN_ADDR 0x7000000" in (tmp_path / "node1.qemu.log").read_text()
+    assert "CREDIT_RETURN_ADDR 0x7000038" in (tmp_path / "node1.qemu.log").read_text()
 
 
 @pytest.mark.parametrize("device", ["hfi1", "irdma-gen3"])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import launch, options, steps
 from ..devices import DEVICES
+from ..errors import UsageError
 from . import report, udp
 from .subjects import Subject
 
@@ -55,7 +56,10 @@ def run(arguments: argparse.Namespace) -> None:
     subjects, baselines = _subjects(arguments)
     if arguments.json:
         # A path that cannot be written should not wait for the end to say so.
-        arguments.json.touch()
+        try:
+            arguments.json.touch()
+        except OSError as error:
+            raise UsageError(f"--json {arguments.json}: {error.strerror}") from error
     versions = {}
     for subject, chosen in [(each, options.parse(each.options)) for each in subjects]:
         guest, products = launch.prepare(chosen)[0]

@@ -1,0 +1,73 @@
+"""`bench`: its arithmetic and its reports. No test judges a speed."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from hfisim.bench import report, udp
+from launcher import hfi_sim
+
+RUNS = {
+    "write-64k": {"hns": [900, 300, 600], "rxe-arm64": [10, 12, 14], "udp": [1200]},
+    "bandwidth-at-64": {"hns": [1], "rxe-arm64": [0.1]},
+    "bandwidth-at-4096": {"hns": [50], "rxe-arm64": [5]},
+    "latency-at-64": {"hns": [20], "rxe-arm64": [900]},
+    "latency-at-4096": {"hns": [25], "rxe-arm64": [950]},
+}
+FIGURES = report.figures(RUNS, {"hns": "rxe-arm64"})
+
+
+def test_ratios_are_of_medians():
+    assert FIGURES["write-64k"]["hns"] == {
+        "median": 600,
+        "min": 300,
+        "max": 900,
+        "of-rxe": 50,
+        "of-udp": 0.5,
+    }
+    assert "of-udp" not in FIGURES["write-64k"]["rxe-arm64"]
+
+
+def test_table():
+    assert [line.split() for line in report.table(FIGURES)][2:] == [
+        ["hns", "600", "300", "900", "50", "0.5"],
+        ["rxe-arm64", "12", "10", "14"],
+        ["udp", "1200", "1200", "1200"],
+    ]
+
+
+def test_bare_udp():
+    measured = udp.measure()
+    assert measured["write-64k"] > 0
+    assert 0 < measured["latency"] <= measured["latency-99"]
+
+
+@pytest.mark.parametrize(
+    "line, words",
+    [
+        ("--device mlx5", "'mlx5' is not one of"),
+        ("--repeat 0", "--repeat"),
+        ("--json absent/figures.json", "absent/figures.json"),
+    ],
+)
+def test_bad_usage(line, words):
+    assert words in hfi_sim("bench", *line.split(), status=2).stderr
+
+
+@pytest.mark.long
+def test_charts(tmp_path):
+    report.draw(FIGURES, tmp_path / "it's new")
+    for kind in report.CHARTS:
+        words = ElementTree.parse(tmp_path / f"it's new/{kind}.svg").getroot().itertext()
+        assert {"hns", "rxe-arm64"} <= set(map(str.strip, words))
+
+
+@pytest.mark.long
+def test_whole_run(tmp_path):
+    saved = tmp_path / "figures.json"
+    options = ["--device", "irdma-gen2", "--repeat", 1, "--scale", "--json", saved]
+    table = hfi_sim("bench", *options).stdout
+    figures = json.loads(saved.read_text())["figures"]
+    assert all(title in table for title in report.TITLES.values())
+    assert figures["latency"].keys() == {"irdma-gen2", "rxe-stable", "udp"}
