@@ -9,11 +9,11 @@ from . import cache, debian, host, kernel, steps
 from .architectures import HOST
 from .errors import UsageError
 
-TOOLS = ("?essential", "make", "mawk")
+TOOLS = ("?essential", "binutils", "make", "mawk")
 # In a namespace of its own, so that it needs no root.
 IN_ROOT = (
-    'mount --rbind "$1" "$0/mnt" && mount --rbind /dev "$0/dev" && shift && '
-    'exec chroot "$0" "$@"'
+    'mount --rbind "$1" "$0/mnt" && mount --rbind /dev "$0/dev" && '
+    'mount --rbind /proc "$0/proc" && shift && exec chroot "$0" "$@"'
 )
 
 

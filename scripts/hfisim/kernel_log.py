@@ -14,19 +14,30 @@ REPORT = re.compile(
     r"|kmemleak: \d+ new suspected|DMAR: \[DMA |arm-smmu-v3 .*: event"
 )
 LINES_SHOWN = 40
+LINES_MATCHED = 10
+LOCK_ORDER = r".*\n.*WARNING: possible circular locking dependency(.*\n)+"
 
-# Reports that a stock kernel makes with no device at all, and what to tell users.
+# Reports that a stock driver makes in any ordinary use, and what to tell users.
+# A pattern begins on the line before the report's first.
 KNOWN = {
     re.compile(
-        r"Event hfi1_(txq|tx)_\w+ has double dereference in TP_printk: .*\n"
+        r".*Event hfi1_(txq|tx)_\w+ has double dereference in TP_printk: .*\n"
         r".*WARNING: .*test_double_dereference"
     ): "this kernel warns of hfi1's own trace events whenever the module loads",
+    re.compile(
+        LOCK_ORDER + r".*\(&qp->r_lock\).* at: rvt_ruc_loopback"
+    ): "lockdep is off from here, after rdmavt's known lock order in loopback",
+    re.compile(
+        LOCK_ORDER + r".* at: hfi1_qp_wakeup(.*\n)+.*seqcount.* at: sdma_"
+    ): "lockdep is off from here, after hfi1's known lock order in sdma_flush()",
 }
 
 
 def _known_cause(lines: Sequence[str], index: int) -> str | None:
-    context = "\n".join(lines[max(index - 1, 0) : index + 1])
-    return next((KNOWN[each] for each in KNOWN if each.search(context)), None)
+    if not REPORT.match(TIME.sub("", lines[index])):
+        return None
+    context = "\n".join(lines[max(index - 1, 0) : index + LINES_MATCHED])
+    return next((KNOWN[each] for each in KNOWN if each.match(context)), None)
 
 
 def known_causes(lines: Sequence[str]) -> set[str]:

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from hfisim import kernel_log
 from hfisim.check import results, scenarios
 from launcher import LIMIT_SECONDS, hfi_sim
 
@@ -142,3 +143,23 @@ def test_junit_holds_any_character():
     failure = results.Result(text, results.Verdict.FAIL, text, 1, text, text)
     document = ElementTree.fromstring(results.junit([failure], "hfi1", {text: text}))
     assert "ABC" in document.find("*/testcase/failure").text
+
+
+def lock_order_report(wanted, held):
+    return [
+        "[    9.1] ======",
+        "[    9.1] WARNING: possible circular locking dependency detected",
+        *["[    9.1] ..."] * 3,
+        f"[    9.1] ffff8880 {wanted}+0x1a/0x170",
+        *["[    9.1] ..."] * 2,
+        f"[    9.1] ffff8880 {held}+0x70/0xf0",
+    ]
+
+
+def test_only_the_known_lock_orders_are_excused():
+    wakeup = "(&qp->s_lock){-.-.}-{2:2}, at: hfi1_qp_wakeup"
+    known = lock_order_report(wakeup, "(&s->seqcount#6), at: sdma_sw_clean_up_task")
+    new = lock_order_report(wakeup, "(&s->seqcount#6), at: sc_disable")
+    assert len(kernel_log.known_causes(known)) == 1
+    assert kernel_log.first_report(known, []) == []
+    assert kernel_log.first_report(known + new, []) == new[1:]

@@ -160,5 +160,6 @@ def test_small_kernel_with_lockdep(tmp_path):
         subprocess.run(make, check=True, timeout=LIMIT_SECONDS)
     config = kernel_config.parse((tree / ".config").read_text())
     assert config.items() >= kernel_config.parse(fragment.read_text()).items()
-    report = hfi_sim("check", "--kernel", tree, "core").stdout
-    assert re.search(r"^\d+ passed, 0 failed$", report, re.MULTILINE)
+    result = hfi_sim("check", "--kernel", tree, "core")
+    assert re.search(r"^\d+ passed, 0 failed$", result.stdout, re.MULTILINE)
+    assert "known lock order in loopback" in result.stderr

@@ -159,10 +159,13 @@ class Trial:
         output = log.read_text(errors="backslashreplace")
         # The launcher has the last word, which says how the run ended.
         *earlier, outcome = OUTCOME.split(output)
-        excerpt = "hfi-sim: ".join(earlier).splitlines()[-LINES_BEFORE:]
-        excerpt += outcome.splitlines()[:LINES_AFTER]
+        lines = "hfi-sim: ".join(earlier).splitlines()
+        # The node that failed first has the cause, and the others only its effects.
+        if first := re.match(r"the job failed on (node\d+)", outcome):
+            lines = [each for each in lines if each.startswith(f"{first[1]}: ")] or lines
+        excerpt = lines[-LINES_BEFORE:] + outcome.splitlines()[:LINES_AFTER]
         for line in output.splitlines():
-            if re.match(r"hfi-sim: node\d+: loaded ", line):
+            if re.match(r"hfi-sim: node\d+: (loaded|lockdep) ", line):
                 steps.say_once(line.removeprefix("hfi-sim: "))
         return Result(
             self._scenario.name,
