@@ -28,12 +28,14 @@ rdma_roce_sources = files(
   'roce/responses.c',
 )
 # For its CRC-32, which uses the CPU's carry-less multiply.
-rdma_libdeflate = dependency('libdeflate')
+rdma_isal = dependency('libisal')
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
   'common/device.c',
   'common/guest.c',
   'common/netdev.c',
+  'common/pacing.c',
+  'common/posted.c',
   'common/worker.c',
 ))
 
@@ -56,7 +58,7 @@ system_ss.add(when: 'CONFIG_HFI_SIM', if_true: rdma_opa_sources + files(
 ))
 
 system_ss.add(when: 'CONFIG_ROCE_SIM', if_true: [
-  rdma_roce_sources, files('roce/adapter.c', 'roce/offload.c'), rdma_libdeflate,
+  rdma_roce_sources, files('roce/adapter.c', 'roce/offload.c'), rdma_isal,
 ])
 
 system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,7 @@ IOMMU_ARGUMENTS = "intel_iommu=on iommu.strict=1 iommu.passthrough=0"
 FIRST_ADAPTER_SLOT = 0x10
 # Enough for a RoCE path MTU of 4096.
 ROCE_MTU = 4200
+CABLE_BUFFER_BYTES = 4 << 20
 
 # From the range set aside for benchmarks, and never routed out of a guest.
 MANAGEMENT_NETWORK = "198.18.0"
@@ -230,10 +231,28 @@ class Machine:
             *("-device", f"virtio-net-pci,netdev=management,romfile=,mac={mac}"),
         ]
 
-    def _cable(self) -> list[str]:
-        endpoints = self.setting.endpoints
-        host, port = endpoints[self.node.number - 1]
-        _, far_port = endpoints[self.node.number % len(endpoints)]
+    @property
+    def _cable_ends(self) -> tuple[tuple[str, int], tuple[str, int]]:
+        ends, number = self.setting.endpoints, self.node.number
+        return ends[number - 1], ends[number % len(ends)]
+
+    @contextlib.contextmanager
+    def open_cable(self) -> Iterator[list[int]]:
+        """QEMU's own socket would have a buffer that Soft-RoCE's window overruns."""
+        if not self.setting.is_cabled:
+            yield []
+            return
+        near, far = self._cable_ends
+        with socket.socket(type=socket.SOCK_DGRAM) as cable:
+            cable.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, CABLE_BUFFER_BYTES)
+            cable.bind(near)
+            cable.connect(far)
+            yield [cable.fileno()]
+
+    def _cable(self, opened: Sequence[int]) -> list[str]:
+        if opened:
+            return ["-netdev", f"dgram,id=cable,local.type=fd,local.str={opened[0]}"]
+        (host, port), (_, far_port) = self._cable_ends
         return [
             "-netdev",
             f"dgram,id=cable,local.type=inet,local.host={host},local.port={port},"
@@ -249,7 +268,8 @@ class Machine:
         arguments = [
             "-device",
             f"virtio-net-pci,netdev=cable,romfile=,addr={FIRST_ADAPTER_SLOT:#x},"
-            f"host_mtu={ROCE_MTU},mac=52:54:00:00:01:{self.node.number:02x}",
+            f"rx_queue_size=1024,host_mtu={ROCE_MTU},"
+            f"mac=52:54:00:00:01:{self.node.number:02x}",
         ]
         if self.setting.options.pcap:
             dump = "filter-dump,id=capture,netdev=cable"
@@ -278,7 +298,7 @@ class Machine:
             values["add-fault"] = ";".join(self.node.faults)
         return ["-device", _settings(qemu_type, **values)]
 
-    def command(self, boot: int) -> list[str]:
+    def command(self, boot: int, cable: Sequence[int] = ()) -> list[str]:
         options, products, node = self.setting.options, self.products, self.node
         architecture = node.device.architecture
         cpu = architecture.tcg_cpu if options.accel == "tcg" else "host"
@@ -303,7 +323,7 @@ class Machine:
             *node.qemu_arguments,
         ]
         if self.setting.is_cabled:
-            arguments += self._cable()
+            arguments += self._cable(cable)
         if not node.device.qemu_type:
             return arguments + self._soft_roce(boot)
         for adapter in range(options.adapters):

@@ -202,9 +202,10 @@ class Node:
             self.machine.console.write_bytes(b"")
             self.machine.qemu_log.write_bytes(b"")
             await self._open_channels()
-        with self.machine.qemu_log.open("a") as log:
+        with self.machine.qemu_log.open("a") as log, self.machine.open_cable() as cable:
             self._process = process = await asyncio.create_subprocess_exec(
-                *steps.tied_to_launcher(self.machine.command(self.boots), "KILL"),
+                *steps.tied_to_launcher(self.machine.command(self.boots, cable), "KILL"),
+                pass_fds=cable,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

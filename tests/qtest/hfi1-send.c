@@ -13,6 +13,8 @@
 
 static uint64_t credits(Driver *d)
 {
+    /* PIO stores are posted, and any read makes them land. */
+    read_csr(d, A_CCE_REVISION);
     return qtest_readq(d->f->qemu, d->credits);
 }
 

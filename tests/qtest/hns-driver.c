@@ -27,6 +27,8 @@ void ring_doorbell(Hns *d, unsigned kind, uint32_t queue, uint32_t index)
 {
     qpci_io_writeq(d->f->pci, d->f->bar, DOORBELL,
                    (uint64_t)index << 32 | kind << 24 | queue);
+    /* It is posted, and any read makes it land. */
+    qpci_io_readl(d->f->pci, d->f->bar, DOORBELL);
 }
 
 Hns *hns_open(const char *options)

@@ -216,6 +216,8 @@ void post_send(Irdma *d, Qp *qp, unsigned opcode, uint64_t flags, uint32_t key,
         FIELD_DP64(flags | KEY, HDR, OPCODE, opcode),
     }, R_HDR);
     write32(d->f, d->gen->wqealloc, qp->id);
+    /* The doorbell is posted, and reading a counter makes it land. */
+    function_counter(d->f, "interrupts");
 }
 
 void post_receive(Irdma *d, Qp *qp, uint32_t len)

@@ -7,6 +7,6 @@ rdma_unit_tests = {
 }
 foreach name, sources : rdma_unit_tests
   executable(name, [name + '.c', sources, genh],
-             dependencies: [qemuutil, rdma_libdeflate],
+             dependencies: [qemuutil, rdma_isal],
              build_by_default: false)
 endforeach

@@ -56,7 +56,12 @@ static void send_frame(void *opaque, const uint8_t *frame, size_t len)
     }
 }
 
-static const RoceHost host = { now, dma, has_room, send_frame };
+static uint8_t *place(void *opaque, const uint8_t *mac, size_t len)
+{
+    return NULL;
+}
+
+static const RoceHost host = { now, dma, has_room, send_frame, place };
 
 static bool fetch_send(void *opaque, RoceQp *qp, RoceSend *send)
 {

@@ -125,13 +125,13 @@ static void get_counters(Object *obj, Visitor *v, const char *name,
     if (!visit_start_struct(v, name, NULL, 0, errp)) {
         return;
     }
-    WITH_QEMU_LOCK_GUARD(&dev->lock) {
-        if (dev->port) {
-            visit_counter(v, "interrupts", dev->interrupts);
-            visit_counter(v, "guest-errors", dev->guest_errors);
-            dev->class->counters(dev, visit_counter, v);
-            wire_port_counters(dev->port, visit_counter, v);
-        }
+    if (dev->port) {
+        rdma_sim_enter(dev);
+        visit_counter(v, "interrupts", dev->interrupts);
+        visit_counter(v, "guest-errors", dev->guest_errors);
+        dev->class->counters(dev, visit_counter, v);
+        wire_port_counters(dev->port, visit_counter, v);
+        rdma_sim_leave(dev);
     }
     visit_end_struct(v, NULL);
 }

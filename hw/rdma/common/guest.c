@@ -9,14 +9,85 @@
 #include "trace.h"
 #include "worker.h"
 
+static void forget_ram(MemoryListener *listener)
+{
+    RdmaSim *dev = container_of(listener, RdmaSim, map_listener);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    for (int i = 0; i < ARRAY_SIZE(dev->ram); i++) {
+        address_space_cache_destroy(&dev->ram[i].cache);
+    }
+}
+
+void rdma_sim_watch_map(RdmaSim *dev)
+{
+    dev->map_listener = (MemoryListener) {
+        .name = TYPE_RDMA_SIM,
+        .commit = forget_ram,
+    };
+    memory_listener_register(&dev->map_listener,
+                             pci_get_address_space(&dev->parent_obj));
+}
+
+void rdma_sim_unwatch_map(RdmaSim *dev)
+{
+    memory_listener_unregister(&dev->map_listener);
+    forget_ram(&dev->map_listener);
+}
+
+static bool holds(const RdmaSimRam *ram, dma_addr_t addr, size_t len)
+{
+    return ram->cache.fv && ram->cache.ptr && addr >= ram->start &&
+           len <= ram->cache.len && addr - ram->start <= ram->cache.len - len;
+}
+
+/*
+ * A window runs from its first address to the end of that stretch of RAM, so
+ * it soon covers all that the guest uses.
+ */
+static RdmaSimRam *find_ram(RdmaSim *dev, dma_addr_t addr, size_t len)
+{
+    AddressSpace *space = pci_get_address_space(&dev->parent_obj);
+    RdmaSimRam *ram = &dev->ram[addr > UINT32_MAX];
+
+    if (holds(ram, addr, len)) {
+        return ram;
+    }
+    address_space_cache_destroy(&ram->cache);
+    address_space_cache_init(&ram->cache, space, addr, UINT64_MAX - addr, true);
+    ram->start = addr;
+    return holds(ram, addr, len) ? ram : NULL;
+}
+
+static bool access_ram(RdmaSim *dev, dma_addr_t addr, void *data, size_t len,
+                       DMADirection direction)
+{
+    RdmaSimRam *ram = len && !dev->behind_iommu ? find_ram(dev, addr, len) :
+                                                  NULL;
+
+    if (!ram) {
+        /* An access that reached a BAR would take the BQL under our lock. */
+        return !pci_dma_rw(&dev->parent_obj, addr, data, len, direction,
+                           (MemTxAttrs) { .memory = true });
+    }
+    addr -= ram->start;
+    /* As on PCI, reads keep their order, and so do writes. */
+    if (direction == DMA_DIRECTION_TO_DEVICE) {
+        address_space_read_cached(&ram->cache, addr, data, len);
+        smp_mb_acquire();
+    } else {
+        smp_mb_release();
+        address_space_write_cached(&ram->cache, addr, data, len);
+        address_space_cache_invalidate(&ram->cache, addr, len);
+    }
+    return true;
+}
+
 static bool dma(RdmaSim *dev, dma_addr_t addr, void *data, size_t len,
                 DMADirection direction)
 {
-    /* An access that reached a BAR would take the BQL under our lock. */
-    MemTxAttrs attrs = { .memory = true };
-
     if (dev->closing || addr + len < addr ||
-        pci_dma_rw(&dev->parent_obj, addr, data, len, direction, attrs)) {
+        !access_ram(dev, addr, data, len, direction)) {
         trace_rdma_sim_err_dma(rdma_sim_name(dev), addr, len, direction);
         return false;
     }

@@ -17,13 +17,6 @@
 #include "trace.h"
 #include "worker.h"
 
-void rdma_sim_wake(RdmaSim *dev)
-{
-    if (dev->work && !dev->closing) {
-        qemu_bh_schedule(dev->work);
-    }
-}
-
 void rdma_sim_interrupt(RdmaSim *dev, unsigned vector)
 {
     assert(vector < RDMA_SIM_MAX_VECTORS);
@@ -53,6 +46,7 @@ static void arm_host_timer(RdmaSim *dev)
 void rdma_sim_enter(RdmaSim *dev)
 {
     qemu_mutex_lock(&dev->lock);
+    rdma_sim_land_writes(dev);
 }
 
 /*
@@ -85,7 +79,9 @@ static void unlock_and_interrupt(RdmaSim *dev)
 
 void rdma_sim_leave(RdmaSim *dev)
 {
-    wire_port_flush(dev->port);
+    if (!rdma_sim_defers_flush(dev)) {
+        wire_port_flush(dev->port);
+    }
     arm_host_timer(dev);
     unlock_and_interrupt(dev);
 }
@@ -117,6 +113,8 @@ static void work_and_unlock(RdmaSim *dev)
 {
     bool interrupt;
 
+    rdma_sim_gather_doorbells(dev);
+    rdma_sim_land_writes(dev);
     if (dev->running) {
         int64_t deadline;
 
@@ -146,16 +144,48 @@ static void on_wake(void *opaque)
     RdmaSim *dev = opaque;
 
     qemu_mutex_lock(&dev->lock);
+    qatomic_set_mb(&dev->pacer.woken, false);
     work_and_unlock(dev);
+}
+
+static void on_gather_timer(void *opaque)
+{
+    RdmaSim *dev = opaque;
+
+    qemu_mutex_lock(&dev->lock);
+    qatomic_set_mb(&dev->pacer.gathering, false);
+    work_and_unlock(dev);
+}
+
+static void watch_socket(RdmaSim *dev, IOHandler *handler)
+{
+    int fd = wire_fabric_fd(wire_port_fabric(dev->port));
+
+    if (fd >= 0) {
+        aio_set_fd_handler(dev->context, fd, handler, NULL, NULL, NULL, dev);
+    }
 }
 
 static void on_readable(void *opaque)
 {
     RdmaSim *dev = opaque;
+    WireBatch batch;
+    bool rest;
 
-    qemu_mutex_lock(&dev->lock);
-    wire_fabric_receive(wire_port_fabric(dev->port));
+    rdma_sim_enter(dev);
+    batch = wire_fabric_receive(wire_port_fabric(dev->port));
+    rest = rdma_sim_should_rest(dev, batch);
     work_and_unlock(dev);
+    if (rest) {
+        watch_socket(dev, NULL);
+        timer_mod(dev->rest_timer, qemu_clock_get_ns(QEMU_CLOCK_REALTIME) +
+                                   dev->class->rest_ns);
+    }
+}
+
+static void on_rest_timer(void *opaque)
+{
+    watch_socket(opaque, on_readable);
 }
 
 static void on_host_timer(void *opaque)
@@ -273,31 +303,25 @@ bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp)
     return true;
 }
 
-static void watch_socket(RdmaSim *dev, IOHandler *handler)
-{
-    int fd = wire_fabric_fd(wire_port_fabric(dev->port));
-
-    if (fd >= 0) {
-        aio_set_fd_handler(dev->context, fd, handler, NULL, NULL, NULL, dev);
-    }
-}
-
 void rdma_sim_start(RdmaSim *dev)
 {
+    dev->behind_iommu = pci_device_iommu_address_space(&dev->parent_obj) !=
+                        &address_space_memory;
     /*
      * An IOMMU raises its faults in the caller's thread, and wants the BQL.
      * So does QEMU's network code.
      */
-    if (!dev->netdev && pci_device_iommu_address_space(&dev->parent_obj) ==
-                        &address_space_memory) {
+    if (!dev->netdev && !dev->behind_iommu) {
         static unsigned threads;
         g_autofree char *name = g_strdup_printf("rdma%u", threads++);
 
         dev->iothread = iothread_create(name, &error_fatal);
         dev->context = iothread_get_aio_context(dev->iothread);
+        aio_bh_schedule_oneshot(dev->context, rdma_sim_shorten_slices, NULL);
     } else {
         dev->context = qemu_get_aio_context();
     }
+    rdma_sim_watch_map(dev);
 
     QEMU_LOCK_GUARD(&dev->lock);
     dev->running = runstate_is_running();
@@ -307,6 +331,10 @@ void rdma_sim_start(RdmaSim *dev)
     dev->work = aio_bh_new_guarded(dev->context, on_wake, dev, NULL);
     dev->host_timer = aio_timer_new(dev->context, QEMU_CLOCK_REALTIME, SCALE_NS,
                                     on_host_timer, dev);
+    dev->gather_timer = aio_timer_new(dev->context, QEMU_CLOCK_REALTIME,
+                                      SCALE_NS, on_gather_timer, dev);
+    dev->rest_timer = aio_timer_new(dev->context, QEMU_CLOCK_REALTIME, SCALE_NS,
+                                    on_rest_timer, dev);
     dev->guest_timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, on_guest_timer, dev);
     dev->run_state = qemu_add_vm_change_state_handler(on_run_state, dev);
     dev->exit_notifier.notify = on_qemu_exit;
@@ -321,6 +349,8 @@ static void detach(void *opaque)
 
     watch_socket(dev, NULL);
     timer_free(dev->host_timer);
+    timer_free(dev->gather_timer);
+    timer_free(dev->rest_timer);
     qemu_bh_delete(g_steal_pointer(&dev->work));
 }
 
@@ -343,6 +373,7 @@ void rdma_sim_close(RdmaSim *dev)
         detach(dev);
     }
     g_clear_pointer(&dev->netdev, rdma_netdev_free);
+    rdma_sim_unwatch_map(dev);
     timer_free(dev->guest_timer);
     qemu_del_vm_change_state_handler(dev->run_state);
     qemu_remove_exit_notifier(&dev->exit_notifier);

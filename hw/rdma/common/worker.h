@@ -15,4 +15,19 @@ static inline const char *rdma_sim_name(RdmaSim *dev)
     return DEVICE(dev)->id ?: object_get_typename(OBJECT(dev));
 }
 
+/* pacing.c. All but the first need the lock. */
+void rdma_sim_shorten_slices(void *opaque);
+void rdma_sim_gather_doorbells(RdmaSim *dev);
+/* Whether the packets of this register access are left to the worker. */
+bool rdma_sim_defers_flush(RdmaSim *dev);
+/* Whether to leave the socket alone for a while, after this batch. */
+bool rdma_sim_should_rest(RdmaSim *dev, WireBatch batch);
+
+/* posted.c. Needs the lock. */
+void rdma_sim_land_writes(RdmaSim *dev);
+
+/* guest.c, without the lock. A change of the map closes the windows on RAM. */
+void rdma_sim_watch_map(RdmaSim *dev);
+void rdma_sim_unwatch_map(RdmaSim *dev);
+
 #endif

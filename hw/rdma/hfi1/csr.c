@@ -16,17 +16,18 @@ typedef struct Block {
     unsigned copies;
     Hfi1Write *write;
     uint64_t (*read)(Hfi1 *s, unsigned n, hwaddr offset);
+    bool may_post;
 } Block;
 
 /* The busiest come first. */
 static const Block blocks[] = {
     { "interrupt", HFI1_MSIX_PBA, 0x1000, 1, hfi1_interrupt_write },
     { "SDMA engine", SEND_DMA_BASE, SEND_DMA_STRIDE, HFI1_SDMA_ENGINES,
-      hfi1_engine_write, hfi1_engine_read },
+      hfi1_engine_write, hfi1_engine_read, .may_post = true },
     { "receive user page", RCV_USER_BASE, RCV_USER_STRIDE, HFI1_CONTEXTS,
-      hfi1_rcv_user_write },
+      hfi1_rcv_user_write, .may_post = true },
     { "receive array", A_RCV_ARRAY, 8, HFI1_RCV_ARRAY_ENTRIES,
-      hfi1_rcv_array_write },
+      hfi1_rcv_array_write, .may_post = true },
     { "send context", SEND_CTXT_BASE, SEND_CTXT_STRIDE, HFI1_CONTEXTS,
       hfi1_send_context_write, hfi1_send_context_read },
     { "receive context", RCV_CTXT_BASE, RCV_CTXT_STRIDE, HFI1_CONTEXTS,
@@ -69,27 +70,26 @@ static uint64_t csr_read(void *opaque, hwaddr addr, unsigned size)
     unsigned n;
     const Block *block = find_block(ROUND_DOWN(addr, 8), &n, &offset);
 
-    QEMU_LOCK_GUARD(&s->dev.lock);
+    rdma_sim_enter(&s->dev);
     if (!block) {
         rdma_sim_guest_error(&s->dev, "read of 0x%" HWADDR_PRIx
                              ": there is no such register", addr);
     } else {
         value = block->read ? block->read(s, n, offset) : s->csr[addr / 8];
     }
+    rdma_sim_leave(&s->dev);
     value >>= 8 * (addr % 8);
     trace_hfi1_csr_read(addr, value);
     return value;
 }
 
-static void csr_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+static void store(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
     Hfi1 *s = opaque;
     hwaddr offset;
     unsigned n;
     const Block *block = find_block(addr, &n, &offset);
 
-    trace_hfi1_csr_write(addr, value);
-    rdma_sim_enter(&s->dev);
     if (!block) {
         rdma_sim_guest_error(&s->dev, "write to 0x%" HWADDR_PRIx
                              ": there is no such register", addr);
@@ -100,7 +100,17 @@ static void csr_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     } else {
         block->write(s, n, offset, value);
     }
-    rdma_sim_leave(&s->dev);
+}
+
+static void csr_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
+{
+    hwaddr offset;
+    unsigned n;
+    const Block *block = find_block(addr, &n, &offset);
+
+    trace_hfi1_csr_write(addr, value);
+    rdma_sim_write(opaque, (RdmaSimWrite) { store, addr, value, size },
+                   block && block->may_post);
 }
 
 const MemoryRegionOps hfi1_csr_ops = {

@@ -266,6 +266,9 @@ static void hfi1_class_init(ObjectClass *class, void *data)
     RESETTABLE_CLASS(class)->phases.hold = hfi1_reset_hold;
     rdma->port_ops = &port_ops;
     rdma->work = hfi1_work;
+    /* Each batch costs the guest an interrupt, so they are long. */
+    rdma->gather_ns = 200 * SCALE_US;
+    rdma->rest_ns = 600 * SCALE_US;
     rdma->counters = hfi1_counters;
 
     device_class_set_props(device, hfi1_properties);

@@ -182,8 +182,9 @@ void hfi1_pio_work(Hfi1 *s)
     }
 }
 
-static void store(Hfi1 *s, hwaddr addr, uint64_t value, unsigned size)
+static void store(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
+    Hfi1 *s = opaque;
     unsigned n = addr % SOP_DISTANCE / PIO_CONTEXT_SIZE;
     unsigned index = addr % PIO_CONTEXT_SIZE / PIO_BLOCK_SIZE;
     unsigned offset = addr % PIO_BLOCK_SIZE;
@@ -232,11 +233,7 @@ static void store(Hfi1 *s, hwaddr addr, uint64_t value, unsigned size)
 /* The packet leaves from the vCPU's own last store, with no thread to wake. */
 static void pio_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 {
-    Hfi1 *s = opaque;
-
-    rdma_sim_enter(&s->dev);
-    store(s, addr, value, size);
-    rdma_sim_leave(&s->dev);
+    rdma_sim_write(opaque, (RdmaSimWrite) { store, addr, value, size }, true);
 }
 
 static uint64_t pio_read(void *opaque, hwaddr addr, unsigned size)

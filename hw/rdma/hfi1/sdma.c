@@ -307,7 +307,7 @@ void hfi1_sdma_work(Hfi1 *s)
 static void ring_doorbell(Hfi1 *s, unsigned n)
 {
     s->fn.busy_engines |= BIT(n);
-    rdma_sim_wake(&s->dev);
+    rdma_sim_ring(&s->dev);
 }
 
 static void rewind_ring(Hfi1 *s, unsigned n)

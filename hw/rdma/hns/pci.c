@@ -79,14 +79,13 @@ static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
     return value;
 }
 
-static void bar_write(void *opaque, hwaddr offset, uint64_t value,
-                      unsigned size)
+static void write_register(void *opaque, hwaddr offset, uint64_t value,
+                           unsigned size)
 {
     Hns *s = opaque;
     uint8_t doorbell[8];
 
     stq_le_p(doorbell, value);
-    rdma_sim_enter(hns_dev(s));
     if (offset - DOORBELL < 2 * sizeof(doorbell) && size != sizeof(doorbell)) {
         hns_guest_error(s, "a doorbell must be one write of 8 bytes");
     } else if (offset == DOORBELL) {
@@ -104,7 +103,17 @@ static void bar_write(void *opaque, hwaddr offset, uint64_t value,
     } else if (offset == LAN_VECTOR) {
         roce_adapter_enable_vector(&s->adapter, HNS_VECTOR_LAN, value & 1);
     }
-    rdma_sim_leave(hns_dev(s));
+}
+
+static void bar_write(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
+{
+    uint8_t doorbell[8];
+
+    stq_le_p(doorbell, value);
+    rdma_sim_write(opaque,
+                   (RdmaSimWrite) { write_register, offset, value, size },
+                   offset == DOORBELL && hns_get(doorbell, DB_CMD) == DB_SQ);
 }
 
 static const MemoryRegionOps register_ops = {

@@ -207,6 +207,6 @@ void hns_ring_sq(Hns *s, HnsQp *qp, uint16_t posted)
     } else if (QLIST_IS_INSERTED(qp, flushing)) {
         hns_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {
-        rdma_sim_wake(hns_dev(s));
+        rdma_sim_ring(hns_dev(s));
     }
 }

@@ -124,6 +124,9 @@ static void irdma_counters(RdmaSim *dev, WireCounterFunc *func, void *opaque)
 
 static int register_at(Irdma *s, hwaddr offset)
 {
+    if (offset == s->class->user_wqealloc) {
+        return IRDMA_WQEALLOC;
+    }
     for (int reg = IRDMA_REGISTER_COUNT - 1; reg >= 0; reg--) {
         if (s->class->registers[reg] == offset) {
             return reg;
@@ -144,19 +147,25 @@ static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
     return value;
 }
 
-static void bar_write(void *opaque, hwaddr offset, uint64_t value,
-                      unsigned size)
+static void write_register(void *opaque, hwaddr offset, uint64_t value,
+                           unsigned size)
 {
     Irdma *s = opaque;
     int reg = register_at(s, offset);
 
-    rdma_sim_enter(irdma_dev(s));
     if (reg < 0) {
         s->class->write(s, offset, value);
     } else {
         irdma_write_register(s, reg, value);
     }
-    rdma_sim_leave(irdma_dev(s));
+}
+
+static void bar_write(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
+{
+    rdma_sim_write(opaque,
+                   (RdmaSimWrite) { write_register, offset, value, size },
+                   register_at(opaque, offset) == IRDMA_WQEALLOC);
 }
 
 static const MemoryRegionOps bar_ops = {

@@ -213,6 +213,7 @@ struct IrdmaClass {
     RoceAdapterClass parent_class;
 
     const hwaddr *registers;
+    hwaddr user_wqealloc;
     bool has_atomics;
     /* The driver reads the SQ's position, to see if it need ring. */
     bool publishes_sq;

@@ -224,6 +224,6 @@ void irdma_ring_sq(Irdma *s, uint32_t id)
     } else if (QLIST_IS_INSERTED(qp, flushing)) {
         irdma_continue_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {
-        rdma_sim_wake(irdma_dev(s));
+        rdma_sim_ring(irdma_dev(s));
     }
 }

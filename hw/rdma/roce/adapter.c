@@ -11,6 +11,7 @@
 #include "net/eth.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
+#include "qemu/units.h"
 #include "hw/rdma/roce-adapter.h"
 #include "hw/net/net_tx_pkt.h"
 
@@ -295,11 +296,19 @@ static void host_send(void *opaque, const uint8_t *frame, size_t len)
     put_on_wire(opaque, frame, len);
 }
 
+static uint8_t *host_place(void *opaque, const uint8_t *mac, size_t len)
+{
+    RoceAdapter *adapter = opaque;
+
+    return wire_port_place(adapter->dev.port, route(adapter, mac), len);
+}
+
 static const RoceHost engine_host = {
     .now = host_now,
     .dma = host_dma,
     .has_room = host_has_room,
     .send = host_send,
+    .place = host_place,
 };
 
 static bool open_port(RoceAdapter *adapter, Error **errp)
@@ -386,7 +395,12 @@ static const Property roce_adapter_properties[] = {
 static void roce_adapter_class_init(ObjectClass *class, void *data)
 {
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
+    RdmaSimClass *base = RDMA_SIM_CLASS(class);
 
+    /* Small messages cost so little that a rest would only hold them up. */
+    base->stream_bytes = 32 * KiB;
+    base->rest_ns = 250 * SCALE_US;
+    base->gather_ns = 50 * SCALE_US;
     pci->exit = roce_adapter_exit;
     pci->config_write = roce_adapter_write_config;
     pci->class_id = PCI_CLASS_NETWORK_ETHERNET;

@@ -146,6 +146,16 @@ bool roce_has_room(RoceQp *qp, const RocePath *path)
                                       path->destination_mac);
 }
 
+uint8_t *roce_begin(RoceEngine *engine, const RocePath *path,
+                    const RoceHeader *header, RocePacket *built)
+{
+    size_t longest = sizeof(engine->own_frame) - ROCE_MAX_MTU + header->length;
+
+    engine->frame = engine->host->place(engine->opaque, path->destination_mac,
+                                        longest) ?: engine->own_frame;
+    return roce_build(engine->frame, path, header, built);
+}
+
 size_t roce_transmit(RoceEngine *engine, const RocePath *path,
                      const RoceHeader *header, const RocePacket *built)
 {

@@ -39,7 +39,10 @@ void roce_set_timer(RoceQp *qp, int64_t delay);
 void roce_fail(RoceQp *qp, RoceError error, RoceSide side);
 void roce_drop(RoceEngine *engine, const RocePacket *packet, RoceCounter why);
 bool roce_has_room(RoceQp *qp, const RocePath *path);
-/* Send what roce_build() began in engine->frame. Return its length. */
+/* Build the headers in engine->frame. Return where the payload goes. */
+uint8_t *roce_begin(RoceEngine *engine, const RocePath *path,
+                    const RoceHeader *header, RocePacket *built);
+/* Send that frame. Return its length. */
 size_t roce_transmit(RoceEngine *engine, const RocePath *path,
                      const RoceHeader *header, const RocePacket *built);
 

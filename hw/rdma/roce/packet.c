@@ -5,7 +5,7 @@
  */
 
 #include "qemu/osdep.h"
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include "qemu/bitops.h"
 #include "qemu/bswap.h"
 #include "hw/rdma/roce-packet.h"
@@ -244,8 +244,8 @@ uint32_t roce_icrc(const RocePacket *packet)
         ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
     }
     ip[before_bth - 2] = ip[before_bth - 1] = ip[before_bth + 4] = 0xff;
-    crc = libdeflate_crc32(0, masked, 8 + before_bth + BTH_SIZE);
-    return libdeflate_crc32(crc, rest, packet->icrc - rest);
+    crc = crc32_gzip_refl(0, masked, 8 + before_bth + BTH_SIZE);
+    return crc32_gzip_refl(crc, rest, packet->icrc - rest);
 }
 
 /* Starts at the EtherType. Return where the UDP header goes. */

@@ -205,7 +205,7 @@ static RoceStep send_packet(RoceQp *qp, RoceSend *send)
         return ROCE_STEP_BLOCKED;
     }
     header = next_header(qp, send, offset);
-    payload = roce_build(engine->frame, path, &header, &built);
+    payload = roce_begin(engine, path, &header, &built);
     if (send->is_inline) {
         memcpy(payload, send->data + offset, header.length);
     } else {

@@ -163,8 +163,7 @@ static void send_data(RoceQp *qp, Response *response)
         .length = MIN(piece.length, qp->mtu),
     };
     RocePacket built;
-    uint8_t *payload = roce_build(qp->engine->frame, &qp->path, &header,
-                                  &built);
+    uint8_t *payload = roce_begin(qp->engine, &qp->path, &header, &built);
     RoceError error;
 
     piece.length = header.length;
@@ -204,7 +203,7 @@ static void send_acknowledgement(RoceQp *qp)
         (syndrome & ROCE_SYNDROME_KIND) == ROCE_RNR_NAK;
     responder->nak_sent |= syndrome != ROCE_ACK;
     responder->syndrome = 0;
-    roce_build(qp->engine->frame, &qp->path, &header, &built);
+    roce_begin(qp->engine, &qp->path, &header, &built);
     roce_transmit(qp->engine, &qp->path, &header, &built);
 }
 

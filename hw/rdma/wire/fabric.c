@@ -321,11 +321,12 @@ static void take_datagram(WireFabric *fabric, int from, const uint8_t *data,
     }
 }
 
-void wire_fabric_receive(WireFabric *fabric)
+WireBatch wire_fabric_receive(WireFabric *fabric)
 {
     struct mmsghdr messages[WIRE_RECEIVE_BATCH];
     struct iovec buffers[WIRE_RECEIVE_BATCH];
     WireAddress sources[WIRE_RECEIVE_BATCH];
+    WireBatch batch = { };
     int count;
 
     for (int i = 0; i < WIRE_RECEIVE_BATCH; i++) {
@@ -341,7 +342,10 @@ void wire_fabric_receive(WireFabric *fabric)
     for (int i = 0; i < count; i++) {
         take_datagram(fabric, wire_socket_find(&fabric->sock, &sources[i]),
                       fabric->buffers[i], messages[i].msg_len);
+        batch.datagrams++;
+        batch.bytes += messages[i].msg_len;
     }
+    return batch;
 }
 
 void wire_fabric_tick(WireFabric *fabric)
@@ -386,6 +390,11 @@ WireDirectory *wire_fabric_directory(WireFabric *fabric)
 const uint64_t *wire_fabric_counters(const WireFabric *fabric)
 {
     return fabric->counters;
+}
+
+uint32_t wire_fabric_window(const WireFabric *fabric)
+{
+    return fabric->windows[WIRE_LANE_DATA];
 }
 
 static void add_peers(WireFabric *fabric, const WireConfig *config)

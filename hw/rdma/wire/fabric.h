@@ -16,7 +16,6 @@
 #define WIRE_VERSION        1
 #define WIRE_MAX_DATAGRAM   65536
 #define WIRE_MIN_WINDOW     8192
-#define WIRE_RECEIVE_BATCH  8
 
 typedef enum WireType {
     WIRE_TYPE_GREETING,

@@ -111,6 +111,11 @@ void wire_fabric_flush(WireFabric *fabric)
     }
 }
 
+bool wire_fabric_is_unflushed(const WireFabric *fabric)
+{
+    return fabric->unflushed;
+}
+
 void wire_outbound_retry(WireFabric *fabric, int64_t now)
 {
     fabric->next_retry = WIRE_NEVER;
@@ -167,6 +172,25 @@ static WireDatagram *open_datagram(WirePeer *peer, WireOutbound *out)
     return datagram;
 }
 
+static uint8_t *next_piece(WireDatagram *datagram)
+{
+    return datagram->data + datagram->len + sizeof(WireRecord);
+}
+
+static bool fits(const WireDatagram *datagram, size_t len)
+{
+    return datagram &&
+           datagram->len + sizeof(WireRecord) + len <= datagram->capacity;
+}
+
+uint8_t *wire_fabric_place(WireFabric *fabric, int peer, size_t len)
+{
+    WireDatagram *datagram =
+        QTAILQ_LAST(&wire_peer(fabric, peer)->out[WIRE_LANE_DATA].queue);
+
+    return fits(datagram, len) ? next_piece(datagram) : NULL;
+}
+
 static void enqueue(WireFabric *fabric, WirePeer *peer,
                     const WirePacket *packet)
 {
@@ -179,8 +203,7 @@ static void enqueue(WireFabric *fabric, WirePeer *peer,
         WireRecord record = { .tag = packet->tag };
 
         /* A packet that can stay whole does: the receiver need not copy it. */
-        if (!datagram ||
-            datagram->len + sizeof(record) + piece > datagram->capacity) {
+        if (!fits(datagram, piece)) {
             transmit_queue(fabric, peer, packet->lane);
             datagram = open_datagram(peer, out);
         }
@@ -194,8 +217,9 @@ static void enqueue(WireFabric *fabric, WirePeer *peer,
             datagram->packets++;
         }
         memcpy(datagram->data + datagram->len, &record, sizeof(record));
-        memcpy(datagram->data + datagram->len + sizeof(record),
-               packet->data + done, piece);
+        if (next_piece(datagram) != packet->data) {
+            memcpy(next_piece(datagram), packet->data + done, piece);
+        }
         datagram->len += sizeof(record) + piece;
         out->queued += sizeof(record) + piece;
         done += piece;

@@ -345,6 +345,14 @@ bool wire_port_has_room(WirePort *port, int peer, WireLane lane)
     return wire_fabric_has_room(port->fabric, peer, lane);
 }
 
+/* A rule may send a packet twice, or another one first. */
+uint8_t *wire_port_place(WirePort *port, int peer, size_t len)
+{
+    return peer > 0 && !is_self(port, peer) && !port->rules->len &&
+           !port->delayed.length ? wire_fabric_place(port->fabric, peer, len) :
+                                   NULL;
+}
+
 bool wire_port_send(WirePort *port, const WirePacket *packet)
 {
     if (!wire_port_has_room(port, packet->peer, packet->lane)) {

@@ -20,8 +20,40 @@
 OBJECT_DECLARE_TYPE(RdmaSim, RdmaSimClass, RDMA_SIM)
 
 #define RDMA_SIM_MAX_VECTORS 256
+#define RDMA_SIM_MAX_POSTED  512
 
 typedef struct RdmaNetdev RdmaNetdev;
+
+/* A window on guest RAM, which saves a walk of the memory map for each DMA. */
+typedef struct RdmaSimRam {
+    MemoryRegionCache cache;
+    dma_addr_t start;
+} RdmaSimRam;
+
+typedef struct RdmaSimWrite {
+    void (*func)(void *dev, hwaddr offset, uint64_t value, unsigned size);
+    hwaddr offset;
+    uint64_t value;
+    unsigned size;
+} RdmaSimWrite;
+
+typedef struct RdmaSimPosted {
+    unsigned produced;
+    RdmaSimWrite writes[RDMA_SIM_MAX_POSTED];
+    unsigned consumed;
+} RdmaSimPosted;
+
+typedef struct RdmaSimPacer {
+    /* Atomic. */
+    bool woken;             /* a pass of the worker is due */
+    bool rung;              /* a doorbell has come since the last pass */
+    bool gathering;         /* gather_timer will start the next */
+    /* Under the lock. */
+    unsigned unanswered;    /* a vCPU's flushes since the last datagram came */
+    bool resting;
+    unsigned goodwill;      /* rests that may yet be in vain */
+    unsigned delay;         /* datagrams before a rest is tried again */
+} RdmaSimPacer;
 
 struct RdmaSim {
     PCIDevice parent_obj;
@@ -35,18 +67,25 @@ struct RdmaSim {
 
     const RdmaSimClass *class;
     RdmaNetdev *netdev;     /* NULL on a fabric */
+    bool behind_iommu;
     IOThread *iothread;     /* NULL behind an IOMMU, or with a netdev */
     AioContext *context;
     QEMUBH *work;
     QEMUTimer *host_timer;
     QEMUTimer *guest_timer;
+    QEMUTimer *gather_timer;
+    QEMUTimer *rest_timer;
     VMChangeStateEntry *run_state;
     Notifier exit_notifier;
+    MemoryListener map_listener;
     QemuCond interrupts_sent;
+    RdmaSimPosted posted;
+    RdmaSimPacer pacer;
 
     /* Guards what follows, and all of a subclass's state. */
     QemuMutex lock;
     WirePort *port;
+    RdmaSimRam ram[2];      /* below 4 GiB, and above */
     bool running;
     bool closing;
     bool sending_interrupts;
@@ -62,6 +101,11 @@ struct RdmaSimClass {
 
     /* The callbacks get the device as their opaque pointer. */
     const WirePortOps *port_ops;
+    /* How long doorbells gather, and how long the socket rests in a stream. */
+    int64_t gather_ns;
+    int64_t rest_ns;
+    /* Only longer datagrams make a stream. */
+    size_t stream_bytes;
     /*
      * Do a bounded amount of work, and call rdma_sim_wake() if more is left.
      * Return the guest time at which to be called again, or WIRE_NEVER.
@@ -89,8 +133,17 @@ void rdma_sim_close(RdmaSim *dev);
 void rdma_sim_enter(RdmaSim *dev);
 void rdma_sim_leave(RdmaSim *dev);
 
-/* The rest need the lock. */
+/*
+ * Do a register write between those two. While the worker is busy, one that
+ * @may_post is left to it, and lands before any later access, as on PCI.
+ */
+void rdma_sim_write(RdmaSim *dev, RdmaSimWrite write, bool may_post);
+
+/* These need the BQL or the lock. A doorbell may wait a little for others. */
 void rdma_sim_wake(RdmaSim *dev);
+void rdma_sim_ring(RdmaSim *dev);
+
+/* The rest need the lock. */
 void rdma_sim_interrupt(RdmaSim *dev, unsigned vector);
 void rdma_sim_cancel_interrupts(RdmaSim *dev);
 /* False after the monitor's set_link has unplugged a netdev. */

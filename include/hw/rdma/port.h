@@ -92,6 +92,8 @@ WireFabric *wire_port_fabric(WirePort *port);
 
 /* Return false, with nothing done, if the sender must try again later. */
 bool wire_port_send(WirePort *port, const WirePacket *packet);
+/* See wire_fabric_place(). */
+uint8_t *wire_port_place(WirePort *port, int peer, size_t len);
 bool wire_port_has_room(WirePort *port, int peer, WireLane lane);
 /* A packet from a netdev. Return false to offer it again later. */
 bool wire_port_receive(WirePort *port, const WirePacket *packet);

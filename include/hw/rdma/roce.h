@@ -310,6 +310,8 @@ typedef struct RoceHost {
     /* send() follows only when has_room() has just said yes. */
     bool (*has_room)(void *opaque, const uint8_t *destination_mac);
     void (*send)(void *opaque, const uint8_t *frame, size_t len);
+    /* Where the next frame is best built, or NULL. */
+    uint8_t *(*place)(void *opaque, const uint8_t *destination_mac, size_t len);
 } RoceHost;
 
 /* None of these may call back into the engine, but to look something up. */
@@ -345,7 +347,8 @@ typedef struct RoceEngine {
     int64_t deadline;       /* no later than any QP's */
     RoceSend *spare;
     uint64_t counters[ROCE_COUNTER_COUNT];
-    uint8_t frame[ROCE_MAX_FRAME];
+    uint8_t *frame;     /* the one being built */
+    uint8_t own_frame[ROCE_MAX_FRAME];
 } RoceEngine;
 
 void roce_init(RoceEngine *engine, const RoceHost *host,

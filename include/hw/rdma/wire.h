@@ -10,6 +10,7 @@
 #define WIRE_MAX_NODES          64
 #define WIRE_MAX_PACKET         16384
 #define WIRE_ANNOUNCEMENT_SIZE  1088
+#define WIRE_RECEIVE_BATCH      8
 #define WIRE_NEVER              INT64_MAX
 
 /* Nodes count from 1, which leaves these for a packet's peer. */
@@ -107,6 +108,8 @@ void wire_fabric_leave(WireFabric *fabric);
 int wire_fabric_fd(const WireFabric *fabric);
 WireDirectory *wire_fabric_directory(WireFabric *fabric);
 const uint64_t *wire_fabric_counters(const WireFabric *fabric);
+/* The credit that each peer has for data. */
+uint32_t wire_fabric_window(const WireFabric *fabric);
 
 /* Tell the peers that our own node's announcement has changed. */
 void wire_fabric_announce(WireFabric *fabric);
@@ -119,9 +122,17 @@ void wire_fabric_announce(WireFabric *fabric);
 bool wire_fabric_has_room(WireFabric *fabric, int peer, WireLane lane);
 void wire_fabric_send(WireFabric *fabric, const WirePacket *packet);
 void wire_fabric_flush(WireFabric *fabric);
+bool wire_fabric_is_unflushed(const WireFabric *fabric);
+/* Where to build the next data packet, to save a copy, or NULL. */
+uint8_t *wire_fabric_place(WireFabric *fabric, int peer, size_t len);
 
-/* Read and deliver a bounded batch of datagrams. */
-void wire_fabric_receive(WireFabric *fabric);
+typedef struct WireBatch {
+    unsigned datagrams;
+    size_t bytes;
+} WireBatch;
+
+/* Read and deliver up to WIRE_RECEIVE_BATCH datagrams. */
+WireBatch wire_fabric_receive(WireFabric *fabric);
 void wire_fabric_resume(WireFabric *fabric);
 
 /* Do the timed work that is due. Call it at wire_fabric_deadline(). */

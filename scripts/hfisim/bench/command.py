@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import math
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -69,7 +70,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     def record(name: str, results: dict[str, float]) -> None:
         for measure, value in results.items():
-            runs[measure][name].append(value)
+            if math.isfinite(value):
+                runs[measure][name].append(value)
 
     for turn in range(rounds):
         for subject in subjects:

@@ -18,7 +18,7 @@ TITLES = {
     "start": "a warm 'run -- true' (s)",
     "many-qps": "1,000 QPs, as a share of 16",
     "two-senders": "two senders together, as a share of one",
-    "fairness": "the slower of them, as a share of the faster",
+    "fairness": "the slower of them, as a share of half the total",
     "idle-cpu": "an idle device's thread (% of a core)",
     "idle-memory": "an idle QEMU, without guest RAM and code (MiB)",
     "qps-memory": "more with 1,000 QPs (MiB)",

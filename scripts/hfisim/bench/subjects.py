@@ -1,9 +1,11 @@
 """A device in its guest, and the runs that measure it."""
 
+import math
 import re
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,7 +107,9 @@ class Subject:
         self._run("--", "true")
         start = time.monotonic() - began
         results, _ = self._job("headline")
-        return results | {"write-rate": results["write-rate"] * 1e3, "start": start}
+        if "write-rate" in results:
+            results["write-rate"] *= 1e3
+        return results | {"start": start}
 
     def sweep(self) -> dict[str, float]:
         return self._job("sweep")[0]
@@ -115,6 +119,8 @@ class Subject:
             return {"idle-memory": self._job("idle")[1]["idle-ends"].mebibytes}
         results, samples = self._job("idle", "many_qps")
         results |= self._job("incast", nodes=3)[0]
+        # A measure with a figure missing is not a number, and so is left out.
+        results = defaultdict(lambda: math.nan, results)
         first, last = samples["idle-begins"], samples["idle-ends"]
         busy = (last.device_seconds - first.device_seconds) / (last.time - first.time)
         shares = [results["together-2"], results["together-3"]]
@@ -122,7 +128,7 @@ class Subject:
         return {
             "many-qps": results["qps-1000"] / results["qps-16"],
             "two-senders": sum(shares) / results["alone-2"],
-            "fairness": min(shares) / max(shares),
+            "fairness": 2 * min(shares) / sum(shares),
             "idle-cpu": 100 * busy,
             "idle-memory": last.mebibytes,
             "qps-memory": samples["with-qps"].mebibytes - before,

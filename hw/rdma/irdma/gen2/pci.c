@@ -209,9 +209,7 @@ static void write_register(Irdma *irdma, hwaddr offset, uint32_t value)
     uint32_t *stored;
     unsigned i;
 
-    if (offset == USER_WQEALLOC) {
-        irdma_ring_sq(irdma, value);
-    } else if (offset == USER_CQARM) {
+    if (offset == USER_CQARM) {
         irdma_arm_cq(irdma, value);
     } else if (in_array(offset, GLINT_DYN_CTL, 4, IRDMA_MAX_VECTORS, &i)) {
         irdma_write_dyn_ctl(irdma, i, value);
@@ -288,6 +286,7 @@ static void ice_class_init(ObjectClass *class, void *data)
     pci->device_id = DEVICE_ID;
     adapter->receive_frame = ice_receive;
     adapter->carrier_changed = ice_carrier_changed;
+    irdma->user_wqealloc = USER_WQEALLOC;
     irdma->read = read_register;
     irdma->write = write_register;
     irdma->work = ice_work;

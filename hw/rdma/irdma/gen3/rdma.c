@@ -272,6 +272,7 @@ static const IrdmaStatistic statistics[] = {
 void idpf_describe_generation(IrdmaClass *class)
 {
     class->registers = registers;
+    class->user_wqealloc = registers[IRDMA_WQEALLOC];
     class->has_atomics = true;
     class->commands = commands;
     class->statistics = statistics;

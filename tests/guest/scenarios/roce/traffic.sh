@@ -7,6 +7,7 @@
 source /run/hfi-sim/lib/scenario.sh
 
 sweep_rc
+perftest 1 ib_send_bw -n 5 -d "$HFI_SIM_IBDEV" -x "$HFI_SIM_GID_INDEX"
 for verb in send write read; do
     sized ib_${verb}_bw -R
     sized ib_${verb}_lat -R
