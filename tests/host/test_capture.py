@@ -22,7 +22,7 @@ def decode(capture, condition, *fields):
 
 def test_omni_path(tmp_path):
     options = ["--pcap", "--output", tmp_path, "--fault", "node2:drop,opcode=7,nth=3"]
-    hfi_sim("perftest", *options, "ib_write_bw", "-n", 5, "-s", 16384, "-m", 4096)
+    hfi_sim("perftest", *options, "ib_write_bw", "-F", "-n", 5, "-s", 16384, "-m", 4096)
     sent, received = (
         decode(
             tmp_path / f"node{node}.pcap",
@@ -50,7 +50,7 @@ def test_omni_path(tmp_path):
 
 
 def test_roce_with_soft_roce(tmp_path):
-    job = "hfi-sim-pair verbs-check -n 10 && hfi-sim-pair ib_send_bw -R -c UD -n 5"
+    job = "hfi-sim-pair verbs-check -n 10 && hfi-sim-pair ib_send_bw -F -R -c UD -n 5"
     options = ["--device", "irdma-gen3,rxe", "--pcap", "--output", tmp_path]
     hfi_sim("run", *options, "--", "bash", "-c", job)
     capture = tmp_path / "node1.pcap"

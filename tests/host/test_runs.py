@@ -15,8 +15,10 @@ ONE_NODE = ("run", "--nodes", 1)
 @pytest.mark.parametrize("guest", ["stable", "latest"])
 def test_perftest(guest, tmp_path):
     options = ["--guest", guest, "--output", tmp_path]
-    table = hfi_sim("perftest", *options, "ib_write_bw", "-n", 200).stdout
-    assert re.search(r"^ 65536 +200 +[\d.]+ +[1-9][\d.]+ ", table, re.MULTILINE)
+    result = hfi_sim("perftest", *options, "ib_write_bw", "-F", "-n", 200)
+    row = re.search(r"^ 65536 +200 +\S+ +(\S+) ", result.stdout, re.MULTILINE)
+    # perftest has no figure if the host paused it while it timed its clock.
+    assert float(row[1]) > 0 or "Correlation coefficient" in result.stderr
     counters = json.loads((tmp_path / "node2.counters.json").read_text())["rdma0"]
     assert counters["tx-sdma-packets"] >= 200 * 16
 

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "standard-headers/linux/pci_regs.h"
 #include "hfi1-driver.h"
 
 #define SDMA_ERROR(name) R_SEND_DMA_ENG_ERR_STATUS_SDMA_##name##_ERR_MASK
@@ -156,11 +157,35 @@ static void test_stopped_machine(void)
     expect_packet(d, 1, 64);
 }
 
+/* The device keeps a window on RAM, which must not outlive its permission. */
+static void test_bus_mastering_off(void)
+{
+    g_autoptr(Driver) d = driver_open_active("", 1);
+    uint16_t command = qpci_config_readw(d->f->pci, PCI_COMMAND);
+    uint64_t returned;
+
+    send_by_pio(d, 0, 64);
+    expect_packet(d, 0, 64);
+    returned = credits(d);
+    qtest_writeq(d->f->qemu, d->credits, 0);
+
+    qpci_config_writew(d->f->pci, PCI_COMMAND, command & ~PCI_COMMAND_MASTER);
+    write_csr(d, SEND_CTXT(A_SEND_CTXT_CREDIT_FORCE), 1);
+    g_assert_cmpuint(credits(d), ==, 0);
+    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 1);
+
+    qpci_config_writew(d->f->pci, PCI_COMMAND, command);
+    write_csr(d, SEND_CTXT(A_SEND_CTXT_CREDIT_FORCE), 1);
+    g_assert_cmpuint(credits(d), ==, returned);
+    g_assert_cmpuint(returned, >, 0);
+}
+
 void add_send_tests(void)
 {
     qtest_add_func("/hfi1/pio/wrap", test_pio);
     qtest_add_func("/hfi1/pio/overflow", test_pio_overflow);
     qtest_add_func("/hfi1/pio/withheld-credits", test_withheld_credits);
+    qtest_add_func("/hfi1/pio/bus-mastering-off", test_bus_mastering_off);
     qtest_add_func("/hfi1/sdma/wrap", test_sdma_wrap);
     qtest_add_func("/hfi1/sdma/every-engine", test_every_engine);
     qtest_add_func("/hfi1/sdma/errors", test_sdma_errors);
