@@ -203,8 +203,9 @@ class Node:
             self.machine.qemu_log.write_bytes(b"")
             await self._open_channels()
         with self.machine.qemu_log.open("a") as log, self.machine.open_cable() as cable:
+            command = self.machine.command(self.boots, cable)
             self._process = process = await asyncio.create_subprocess_exec(
-                *steps.tied_to_launcher(self.machine.command(self.boots, cable), "KILL"),
+                *steps.tied_to_launcher(command, "KILL"),
                 pass_fds=cable,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log,

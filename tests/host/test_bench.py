@@ -59,7 +59,8 @@ def test_bad_usage(line, words):
 def test_charts(tmp_path):
     report.draw(FIGURES, tmp_path / "it's new")
     for kind in report.CHARTS:
-        words = ElementTree.parse(tmp_path / f"it's new/{kind}.svg").getroot().itertext()
+        chart = ElementTree.parse(tmp_path / f"it's new/{kind}.svg")
+        words = chart.getroot().itertext()
         assert {"hns", "rxe-arm64"} <= set(map(str.strip, words))
 
 

@@ -162,7 +162,8 @@ class Trial:
         lines = "hfi-sim: ".join(earlier).splitlines()
         # The node that failed first has the cause, and the others only its effects.
         if first := re.match(r"the job failed on (node\d+)", outcome):
-            lines = [each for each in lines if each.startswith(f"{first[1]}: ")] or lines
+            prefix = f"{first[1]}: "
+            lines = [each for each in lines if each.startswith(prefix)] or lines
         excerpt = lines[-LINES_BEFORE:] + outcome.splitlines()[:LINES_AFTER]
         for line in output.splitlines():
             if re.match(r"hfi-sim: node\d+: (loaded|lockdep) ", line):
