@@ -125,7 +125,7 @@ def run(arguments: argparse.Namespace) -> None:
     for node, guest in zip(chosen.nodes, guests, strict=True):
         parts = guest.versions | {each.name: str(each.path) for each in guest.modules}
         versions |= {f"{node.name}.{name}": value for name, value in parts.items()}
-    steps.say(f"{len(trials)} scenarios on {device}, with logs in {suite.output}")
+    steps.say(f"scenarios to run on {device}: {len(trials)}; logs in {suite.output}")
     report = Report(suite, len(trials), versions)
     try:
         asyncio.run(_run_all(trials, jobs, report))
