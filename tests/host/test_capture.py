@@ -52,6 +52,8 @@ def test_omni_path(tmp_path):
 def test_roce_with_soft_roce(tmp_path):
     job = "hfi-sim-pair verbs-check -n 10 && hfi-sim-pair ib_send_bw -F -R -c UD -n 5"
     options = ["--device", "irdma-gen3,rxe", "--pcap", "--output", tmp_path]
+    # Or else perftest's request can come before its server listens.
+    options += ["--fault", "node1:delay,direction=rx,qp=1,ms=200"]
     hfi_sim("run", *options, "--", "bash", "-c", job)
     capture = tmp_path / "node1.pcap"
     ours = "infiniband && ip.src == 198.19.0.1"

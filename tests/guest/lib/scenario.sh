@@ -146,6 +146,20 @@ perftest() {
     fi
 }
 
+# perftest -R crashes if its request comes early: see docs/stock-faults.md.
+delay_requests() {
+    is_device rxe && return
+    on 1 hfi-sim-ctl fault delay,qp=1,ms=100,direction=rx
+    on 2 hfi-sim-ctl fault delay,qp=1,ms=100
+}
+
+# by_rdma_cm COMMAND...: a perftest command, with -R.
+by_rdma_cm() {
+    delay_requests
+    "$@" -R
+    is_device rxe || hfi-sim-ctl fault clear
+}
+
 check_bytes() {
     pair verbs-check -s "$HFI_SIM_SEED" "$@"
     on 2 cat /tmp/output

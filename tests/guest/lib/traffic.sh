@@ -59,7 +59,7 @@ check_rdma_cm() {
         rping -c -V -v -C 100 -S 4000 -a "$PEER" >/tmp/output
         expect "pings" "$(grep -c '^ping data' /tmp/output)" -eq 100
     fi
-    perftest 1 ib_write_bw -R -n 100
+    by_rdma_cm perftest 1 ib_write_bw -n 100
 }
 
 # The sender waits 3 s after joining, and the receiver until it has all 50.

@@ -47,6 +47,7 @@ echo "p:mad_sent ib_mad_send_done status=+8(\$arg2):u32" >>"$TRACING/kprobe_even
 mad_statuses() {
     trace kprobes:mad_sent
     on 2 hfi-sim-ctl fault "cqe-error,qp=1,opcode=0x03,nth=1,code=$1"
+    delay_requests
     perftest 1 ib_write_bw -R -n 5
     on 2 expect "hits" "$(on 2 counter rule-1-hits)" -eq 1
     hfi-sim-ctl fault clear

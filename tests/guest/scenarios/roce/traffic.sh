@@ -9,19 +9,18 @@ source /run/hfi-sim/lib/scenario.sh
 sweep_rc
 perftest 1 ib_send_bw -n 5 -d "$HFI_SIM_IBDEV" -x "$HFI_SIM_GID_INDEX"
 for verb in send write read; do
-    sized ib_${verb}_bw -R
-    sized ib_${verb}_lat -R
+    by_rdma_cm sized ib_${verb}_bw
+    by_rdma_cm sized ib_${verb}_lat
 done
 for program in ib_send_{bw,lat}; do
     perftest 12 "$program" -c UD -a -n 20
-    for option in -R -e; do
-        perftest 1 "$program" -c UD -s 1000 -n 20 $option
-    done
+    perftest 1 "$program" -c UD -s 1000 -n 20 -e
+    by_rdma_cm perftest 1 "$program" -c UD -s 1000 -n 20
 done
 perftest 1 ib_send_bw -c UD -s 1000 -n 20 -b
 if ! is_device irdma-gen2; then
     sweep_atomics
-    perftest 1 ib_atomic_bw -R -n 100
+    by_rdma_cm perftest 1 ib_atomic_bw -n 100
     for program in ib_send_{bw,lat}; do
         sized "$program" --use-srq
         perftest 1 "$program" -c UD -s 1000 -n 20 --use-srq
