@@ -20,6 +20,7 @@ static const struct {
     { "abort-pio", abort_pio },
     { "link-stays-down", link_stays_down },
     { "pause", pause_between_writes },
+    { "lost-replies", lost_replies },
     { "flush-on-error", flush_on_error },
     { "post-in-error", post_in_error },
     { "post-limits", post_limits },
@@ -88,6 +89,12 @@ void post_write(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
                 size_t len)
 {
     post(end, qp, IBV_WR_RDMA_WRITE, id, offset, len);
+}
+
+void post_read(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
+               size_t len)
+{
+    post(end, qp, IBV_WR_RDMA_READ, id, offset, len);
 }
 
 void post_receive(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,

@@ -16,6 +16,7 @@
 typedef void Case(Endpoint *end, bool control);
 
 Case abort_sdma, abort_pio, link_stays_down, pause_between_writes;
+Case lost_replies;
 Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
 Case uc_lost_packet, uc_bad_rkey;
 Case roce_errors, timestamps, cq_resize, cq_overflow, srq_limit;
@@ -32,6 +33,8 @@ void post_send(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
 /* To the same offset in the peer's memory. */
 void post_write(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
                 size_t len);
+void post_read(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
+               size_t len);
 void post_receive(Endpoint *end, struct ibv_qp *qp, uint64_t id, size_t offset,
                   size_t len);
 

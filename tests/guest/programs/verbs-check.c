@@ -50,7 +50,7 @@ typedef struct Batch {
 static Endpoint end = ENDPOINT_DEFAULTS;
 static enum ibv_qp_type transport = IBV_QPT_RC;
 static size_t longest = 70000;
-static bool large, only_writes, singly, mixed, any_last_send;
+static bool large, only_writes, no_reads, singly, mixed, any_last_send;
 /* Memory has two halves: for our own operations, and then for the peer's. */
 static size_t half;
 static uint8_t *expected, *payload;
@@ -122,12 +122,14 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
     enum ibv_wr_opcode last = transport == IBV_QPT_UC ? IBV_WR_SEND_WITH_IMM :
                               end.atomics ? IBV_WR_ATOMIC_FETCH_AND_ADD :
                                             IBV_WR_RDMA_READ;
+    enum ibv_wr_opcode opcode;
 
     if (large) {
         return (mixed ? next_random(random) : (uint64_t)round) % 2 ||
                only_writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
-    return next_random(random) % (last + 1);
+    opcode = next_random(random) % (last + 1);
+    return no_reads && opcode == IBV_WR_RDMA_READ ? IBV_WR_RDMA_WRITE : opcode;
 }
 
 static void plan_batch(Batch *batch, uint64_t *random, int round)
@@ -368,7 +370,7 @@ static void run_round(struct ibv_qp *qp, uint64_t *random, int round)
     compare_half(theirs, false, round);
 }
 
-#define OPTIONS ENDPOINT_OPTIONS "s:n:l:LW1UXS"
+#define OPTIONS ENDPOINT_OPTIONS "s:n:l:LWN1UXS"
 
 static int usage(void)
 {
@@ -378,6 +380,7 @@ static int usage(void)
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
           "  -W          with -L, only writes; else the first round is reads\n"
+          "  -N          without -L, no reads\n"
           "  -1          one request at a time\n"
           "  -U          use UC, and so only sends and writes\n"
           "These do what hfi1's driver gets wrong:\n"
@@ -405,6 +408,8 @@ int main(int argc, char **argv)
             large = true;
         } else if (option == 'W') {
             only_writes = true;
+        } else if (option == 'N') {
+            no_reads = true;
         } else if (option == '1') {
             singly = true;
         } else if (option == 'X') {

@@ -15,7 +15,8 @@ suffer() {
     part "$1"
     trace "${handlers[@]/#/kprobes:}"
     on 2 hfi-sim-ctl fault "$1"
-    check_bytes -n 12 -u 17 "${@:2}"
+    # No reads: see hfi1-lost-replies in docs/stock-faults.md.
+    check_bytes -N -n 12 -u 17 "${@:2}"
     on 2 expect "hits" "$(on 2 counter rule-1-hits)" -eq 1
     hfi-sim-ctl fault clear
     check_bytes -n 2

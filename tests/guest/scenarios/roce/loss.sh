@@ -27,6 +27,8 @@ check_bytes -n 30
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0
 hfi-sim-ctl fault clear
 
+case_with_control lost-replies
+
 part "a flap in the middle of traffic"
 on 2 hfi-sim-ctl fault flap,ms=200,opcode=0x07,nth=10
 check_bytes -n 10
