@@ -6,6 +6,7 @@ import json
 import math
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from .. import launch, options, steps
@@ -52,6 +53,23 @@ def _subjects(arguments: argparse.Namespace) -> tuple[list[Subject], dict[str, s
     return list(subjects.values()), baselines
 
 
+def _measure(
+    subjects: list[Subject], rounds: int, arguments: argparse.Namespace
+) -> Iterator[tuple[str, dict[str, float]]]:
+    for turn in range(rounds):
+        for subject in subjects:
+            steps.say(f"round {turn + 1} of {rounds}: {subject.name}")
+            yield subject.name, subject.headline()
+        yield report.UDP, udp.measure()
+    for subject in subjects:
+        if arguments.scale:
+            steps.say(f"scale: {subject.name}")
+            yield subject.name, subject.scale()
+        if arguments.charts:
+            steps.say(f"sizes: {subject.name}")
+            yield subject.name, subject.sweep()
+
+
 def run(arguments: argparse.Namespace) -> None:
     rounds = options.number("--repeat", arguments.repeat, 1, 1000)
     subjects, baselines = _subjects(arguments)
@@ -67,35 +85,23 @@ def run(arguments: argparse.Namespace) -> None:
         versions[subject.name] = launch.host_versions(chosen, products) | guest.versions
 
     runs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-
-    def record(name: str, results: dict[str, float]) -> None:
-        for measure, value in results.items():
-            if math.isfinite(value):
-                runs[measure][name].append(value)
-
-    for turn in range(rounds):
-        for subject in subjects:
-            steps.say(f"round {turn + 1} of {rounds}: {subject.name}")
-            record(subject.name, subject.headline())
-        record(report.UDP, udp.measure())
-    for subject in subjects:
-        if arguments.scale:
-            steps.say(f"scale: {subject.name}")
-            record(subject.name, subject.scale())
-        if arguments.charts:
-            steps.say(f"sizes: {subject.name}")
-            record(subject.name, subject.sweep())
-
-    figures = report.figures(runs, baselines)
-    print(*report.table(figures), sep="\n")
-    if arguments.json:
-        saved = {
-            "cores": len(os.sched_getaffinity(0)),
-            "versions": versions,
-            "baselines": baselines,
-            "figures": figures,
-            "runs": runs,
-        }
-        arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
+    try:
+        for name, results in _measure(subjects, rounds, arguments):
+            for measure, value in results.items():
+                if math.isfinite(value):
+                    runs[measure][name].append(value)
+    finally:
+        # A late failure, or Ctrl-C, should not cost the figures before it.
+        figures = report.figures(runs, baselines)
+        print(*report.table(figures), sep="\n")
+        if arguments.json:
+            saved = {
+                "cores": len(os.sched_getaffinity(0)),
+                "versions": versions,
+                "baselines": baselines,
+                "figures": figures,
+                "runs": runs,
+            }
+            arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
     if arguments.charts:
         report.draw(figures, arguments.charts)
