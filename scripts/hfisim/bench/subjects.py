@@ -124,13 +124,15 @@ class Subject:
         first, last = samples["idle-begins"], samples["idle-ends"]
         busy = (last.device_seconds - first.device_seconds) / (last.time - first.time)
         shares = [results["together-2"], results["together-3"]]
-        before = samples["before-qps"].mebibytes
+        memory = defaultdict(
+            lambda: math.nan, {name: each.mebibytes for name, each in samples.items()}
+        )
         return {
             "many-qps": results["qps-1000"] / results["qps-16"],
             "two-senders": sum(shares) / results["alone-2"],
             "fairness": 2 * min(shares) / sum(shares),
             "idle-cpu": 100 * busy,
             "idle-memory": last.mebibytes,
-            "qps-memory": samples["with-qps"].mebibytes - before,
-            "kept-memory": samples["after-qps"].mebibytes - before,
+            "qps-memory": memory["with-qps"] - memory["before-qps"],
+            "kept-memory": memory["after-qps"] - memory["before-qps"],
         }
