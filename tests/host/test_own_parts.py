@@ -19,13 +19,16 @@ ONE_NODE = ("run", "--nodes", 1)
 
 def test_kernel_from_packages(tmp_path):
     with steps.step("fetching a kernel") as step, debian.archive(step) as archive:
-        for package in archive.download(kernel.packages(archive, "latest", HOST)):
+        names = kernel.packages(archive, "latest", HOST)
+        for package in archive.download(names):
             shutil.copy(package, tmp_path)
+    # The archive's kernel may be newer than the cached guest's.
+    release = names[0].removeprefix("linux-image-")
     job = ["bash", "-c", "uname -r; hfi-sim-pair verbs-check -n 2 >&2"]
     result = hfi_sim("run", "--kernel", f"node2:{tmp_path}", "--", *job)
     assert sorted(result.stdout.splitlines()) == [
         f"node1: {kernel.prepare('stable', HOST).release}",
-        f"node2: {kernel.prepare('latest', HOST).release}",
+        f"node2: {release}",
     ]
 
 
