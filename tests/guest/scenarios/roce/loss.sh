@@ -27,7 +27,9 @@ check_bytes -n 30
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0
 hfi-sim-ctl fault clear
 
+dropped=$(counter drop-by-rule)
 case_with_control lost-replies
+on 2 expect "lost replies" $(($(counter drop-by-rule) - dropped)) -eq 2
 
 part "a flap in the middle of traffic"
 on 2 hfi-sim-ctl fault flap,ms=200,opcode=0x07,nth=10
