@@ -117,6 +117,11 @@ static gpointer group_id(const IrdmaCommand *command)
     return GUINT_TO_POINTER(ARRAY_FIELD_EX64(command->q, HDR, MG_MGIDX));
 }
 
+static gboolean has_address(gpointer id, gpointer group, gpointer ip)
+{
+    return !memcmp(((Group *)group)->ip, ip, ROCE_IP_SIZE);
+}
+
 uint32_t irdma_set_group(Irdma *s, IrdmaCommand *command)
 {
     uint64_t members[ROCE_MAX_GROUP];
@@ -134,6 +139,12 @@ uint32_t irdma_set_group(Irdma *s, IrdmaCommand *command)
     }
     irdma_load_ip(group.ip, &command->q[R_CQP_MG_ADDRESS],
                   ARRAY_FIELD_EX64(command->q, HDR, MG_IPV4VALID));
+    g_hash_table_remove(s->groups, group_id(command));
+    if (g_hash_table_find(s->groups, has_address, group.ip)) {
+        rdma_sim_guest_error(irdma_dev(s), "multicast group %u has the "
+                             "address of another, and only one gets packets",
+                             GPOINTER_TO_UINT(group_id(command)));
+    }
     g_hash_table_insert(s->groups, group_id(command),
                         g_memdup2(&group, sizeof(group)));
     return CQP_OK;
@@ -145,11 +156,6 @@ uint32_t irdma_destroy_group(Irdma *s, IrdmaCommand *command)
         return irdma_refuse(s, command, CQP_BAD_ARGUMENT, "no such group");
     }
     return CQP_OK;
-}
-
-static gboolean has_address(gpointer id, gpointer group, gpointer ip)
-{
-    return !memcmp(((Group *)group)->ip, ip, ROCE_IP_SIZE);
 }
 
 unsigned irdma_find_group(void *opaque, const RocePath *path, uint32_t *qps)
