@@ -73,6 +73,24 @@ void function_reset(Function *f)
     }
 }
 
+void function_set_bus_master(Function *f, bool on)
+{
+    uint16_t others = qpci_config_readw(f->pci, PCI_COMMAND) &
+                      ~PCI_COMMAND_MASTER;
+
+    qpci_config_writew(f->pci, PCI_COMMAND,
+                       others | (on ? PCI_COMMAND_MASTER : 0));
+}
+
+uint64_t function_bad_address(Function *f, unsigned which)
+{
+    const uint64_t addresses[BAD_ADDRESSES] = {
+        UNMAPPED_ADDRESS, WRAPPING_ADDRESS, f->bar.addr,
+    };
+
+    return addresses[which];
+}
+
 void function_use_vector(Function *f, unsigned vector)
 {
     uint32_t entry[] = { f->messages + 4 * vector, 0, 1, 0 };

@@ -12,6 +12,8 @@
 
 /* Not RAM, and not a BAR. */
 #define UNMAPPED_ADDRESS 0x700000000000ULL
+/* A page from which anything longer runs past the last address. */
+#define WRAPPING_ADDRESS 0xfffffffffffff000ULL
 #define DEVICE_PATH "/machine/peripheral-anon/device[0]"
 
 typedef struct Function {
@@ -31,6 +33,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Function, function_stop)
 /* Zeroed and page-aligned guest memory. */
 uint64_t function_alloc(Function *f, size_t size);
 void function_reset(Function *f);
+void function_set_bus_master(Function *f, bool on);
+
+/* Places that no DMA may reach: unmapped, wrapping, and the device's BAR. */
+#define BAD_ADDRESSES 3
+uint64_t function_bad_address(Function *f, unsigned which);
 
 void function_use_vector(Function *f, unsigned vector);
 /* Whether the vector has fired since the last call. */
