@@ -246,6 +246,99 @@ static void test_error_waits_its_turn(void)
     g_assert_cmpuint(b->engine.counters[ROCE_RX_IPV4_PACKETS], ==, 1);
 }
 
+static void test_unreadable_receive(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
+
+    rig_post_receive(b, 0, 0);
+    ((RoceReceive *)g_queue_peek_head(&b->receives))->error = ROCE_ERROR_DMA;
+    rig_post(a, ROCE_VERB_WRITE, 0, 8, 0)->has_immediate = true;
+    rig_settle(rig);
+    g_assert_cmpuint(b->received, ==, 0);
+    g_assert_cmpint(b->error, ==, ROCE_ERROR_DMA);
+    g_assert_cmpint(b->side, ==, ROCE_SIDE_RECEIVE);
+    g_assert_cmpint(a->error, ==, ROCE_ERROR_REMOTE_OPERATION);
+}
+
+/* Software stops a QP that owes a read, with or without a failure after it. */
+static void test_stop_ends_reads(void)
+{
+    for (int failed = 0; failed < 2; failed++) {
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = &rig->ends[0], *b = &rig->ends[1];
+
+        rig_post(a, ROCE_VERB_READ, 0, 5000, 0);
+        rig_post(a, ROCE_VERB_WRITE, 0, 8, 0)->key += failed;
+        packets_unanswered(a, b);
+        rig->blocked = true;
+        rig_settle(rig);
+        roce_qp_stop(&b->qp);
+        rig->blocked = false;
+        rig_run(rig);
+        g_assert_cmpuint(a->sent, ==, failed);
+        g_assert_cmpint(a->error, ==, failed ? ROCE_ERROR_REMOTE_ACCESS :
+                                               ROCE_ERROR_RETRIES);
+    }
+}
+
+/* Behind a write that nobody answers, each QP holds as much as it may. */
+static void test_sends_held(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
+    g_autofree RoceQp *qps = g_new0(RoceQp, 66);
+
+    rig_settle(rig);
+    for (int i = 0; i < 66; i++) {
+        if (i == 65) {
+            roce_qp_stop(&qps[0]);
+            roce_qp_stop(&qps[1]);
+        }
+        qps[i].pd = RIG_PD;
+        roce_qp_add(&a->engine, &qps[i], 100 + i, false);
+        roce_qp_start_receiving(&qps[i], 0, RIG_MTU);
+        roce_qp_start_sending(&qps[i], 0);
+        for (int j = 0; j < 600; j++) {
+            rig_post(a, j ? ROCE_VERB_NOTHING : ROCE_VERB_WRITE, 0, 8, 0);
+        }
+        while (roce_work(&a->engine)) {
+            g_assert_cmpuint(b->inbox.length, <=, i + 1);
+        }
+        g_assert_cmpuint(600 - a->sends.length, ==, i == 64 ? 8 : 512);
+        g_queue_clear_full(&a->sends, g_free);
+    }
+    for (int i = 0; i < 66; i++) {
+        roce_qp_remove(&qps[i]);
+    }
+}
+
+static void test_fast_region(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = &rig->ends[0], *b = &rig->ends[1];
+    RoceSend *send = rig_post(b, ROCE_VERB_REGISTER, 0, 0, 0);
+
+    roce_key_add(&b->engine, FAST_KEY, RIG_PD, ROCE_KEY_FAST_REGION);
+    b->qp.privileged = true;
+    send->key = FAST_KEY + 1;
+    send->region = (RoceRegion) {
+        5000, 100, ROCE_ACCESS_REMOTE_WRITE, .pages.root = 64,
+    };
+    rig_settle(rig);
+    rig_write(a, 0, "abc", 4);
+    rig_post(a, ROCE_VERB_WRITE, 0, 4, 5010)->key = FAST_KEY + 1;
+    rig_settle(rig);
+    g_assert_cmpstr((char *)b->memory + 74, ==, "abc");
+
+    rig_post(b, ROCE_VERB_INVALIDATE, 0, 0, 0)->key = FAST_KEY + 1;
+    rig_settle(rig);
+    rig_post(a, ROCE_VERB_WRITE, 0, 4, 5010)->key = FAST_KEY + 1;
+    rig_settle(rig);
+    g_assert_cmpuint(b->sent, ==, 2);
+    g_assert_cmpint(b->error, ==, ROCE_ERROR_KEY_INVALID);
+}
+
 static void test_remote_keys(void)
 {
     static const struct {
@@ -323,6 +416,8 @@ static void test_invalid_requests(void)
         { .opcode = ROCE_SEND_ONLY, .length = RIG_MTU + 4 },
         { .opcode = ROCE_WRITE_ONLY, .dma_length = 4, .length = 8 },
         { .opcode = ROCE_WRITE_FIRST, .dma_length = 4, .length = RIG_MTU },
+        { .opcode = ROCE_WRITE_FIRST, .dma_length = ROCE_MAX_MESSAGE + 1,
+          .length = RIG_MTU },
         { .opcode = ROCE_READ_REQUEST, .dma_length = UINT32_MAX },
         { .opcode = ROCE_FETCH_ADD, .address = 4 },
     };
@@ -421,6 +516,10 @@ int main(int argc, char **argv)
     g_test_add_func("/roce/blocked-wire", test_blocked_wire);
     g_test_add_func("/roce/drain", test_drain);
     g_test_add_func("/roce/error-waits-its-turn", test_error_waits_its_turn);
+    g_test_add_func("/roce/unreadable-receive", test_unreadable_receive);
+    g_test_add_func("/roce/stop-ends-reads", test_stop_ends_reads);
+    g_test_add_func("/roce/sends-held", test_sends_held);
+    g_test_add_func("/roce/fast-region", test_fast_region);
     g_test_add_func("/roce/remote-keys", test_remote_keys);
     g_test_add_func("/roce/bound-window", test_bound_window);
     g_test_add_func("/roce/invalid-requests", test_invalid_requests);

@@ -32,6 +32,7 @@ void roce_complete_finished(RoceQp *qp)
         }
         QSIMPLEQ_REMOVE_HEAD(&requester->sends, next);
         requester->count--;
+        engine->fetched--;
         requester->reads -= roce_awaits_data(send);
         engine->front->sent(engine->opaque, qp, send);
         g_free(engine->spare);

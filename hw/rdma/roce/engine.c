@@ -330,15 +330,25 @@ void roce_qp_forget_sends(RoceQp *qp)
         QSIMPLEQ_REMOVE_HEAD(&requester->sends, next);
         g_free(send);
     }
+    qp->engine->fetched -= requester->count;
     requester->current = NULL;
     requester->count = requester->reads = 0;
     roce_set_timer(qp, 0);
 }
 
-void roce_qp_stop(RoceQp *qp)
+static void enter_error(RoceQp *qp)
 {
     enter(qp, ROCE_STATE_ERROR);
     roce_qp_forget_sends(qp);
+}
+
+/* After a failure, the replies that come before its NAK are still owed. */
+void roce_qp_stop(RoceQp *qp)
+{
+    if (qp->state != ROCE_STATE_ERROR) {
+        g_queue_clear_full(&qp->responder.responses, g_free);
+    }
+    enter_error(qp);
 }
 
 void roce_fail(RoceQp *qp, RoceError error, RoceSide side)
@@ -347,6 +357,6 @@ void roce_fail(RoceQp *qp, RoceError error, RoceSide side)
 
     trace_roce_err_qp(qp->number, roce_error_texts[error]);
     engine->counters[ROCE_QP_ERRORS]++;
-    roce_qp_stop(qp);
+    enter_error(qp);
     engine->front->failed(engine->opaque, qp, error, side);
 }

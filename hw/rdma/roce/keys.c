@@ -137,8 +137,9 @@ bool roce_pages_access(RoceEngine *engine, const RocePages *pages,
     uint64_t page_size = BIT_ULL(pages->shift);
 
     if (!pages->levels) {
-        return engine->host->dma(engine->opaque, pages->root + offset, data,
-                                 len, write);
+        return engine->host->dma(engine->opaque,
+                                 roce_address(pages->root, offset), data, len,
+                                 write);
     }
     while (len) {
         uint64_t within = offset & (page_size - 1), page;
@@ -146,8 +147,8 @@ bool roce_pages_access(RoceEngine *engine, const RocePages *pages,
 
         if (!engine->front->find_page(engine->opaque, pages,
                                       offset >> pages->shift, &page) ||
-            !engine->host->dma(engine->opaque, page + within, data, piece,
-                               write)) {
+            !engine->host->dma(engine->opaque, roce_address(page, within), data,
+                               piece, write)) {
             return false;
         }
         data += piece;

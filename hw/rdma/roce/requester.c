@@ -9,6 +9,9 @@
 
 /* Bounds what a QP holds of entries that take no PSN. */
 #define MAX_FETCHED     512
+/* Past this many in all, each QP gets only enough to keep moving. */
+#define SHARED_FETCHED  32768
+#define MIN_FETCHED     8
 #define QKEY_USE_OWN    BIT(31)
 
 static RoceError check_send(RoceQp *qp, RoceSend *send)
@@ -39,9 +42,11 @@ static RoceSend *fetch(RoceQp *qp)
 {
     RoceEngine *engine = qp->engine;
     RoceRequester *requester = &qp->requester;
+    unsigned limit = engine->fetched < SHARED_FETCHED ? MAX_FETCHED :
+                                                        MIN_FETCHED;
     RoceSend *send;
 
-    if (qp->state != ROCE_STATE_RTS || requester->count == MAX_FETCHED) {
+    if (qp->state != ROCE_STATE_RTS || requester->count >= limit) {
         return NULL;
     }
     send = engine->spare = engine->spare ?: g_new(RoceSend, 1);
@@ -53,6 +58,7 @@ static RoceSend *fetch(RoceQp *qp)
     send->error = send->error ?: check_send(qp, send);
     QSIMPLEQ_INSERT_TAIL(&requester->sends, send, next);
     requester->count++;
+    engine->fetched++;
     return requester->current = send;
 }
 

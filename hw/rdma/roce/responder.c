@@ -136,12 +136,17 @@ static Outcome execute_write(RoceQp *qp, const RocePacket *packet,
                                   ROCE_ACCESS_REMOTE_WRITE);
     }
     left = responder->target.length - responder->received;
-    if (!(qp->access & ROCE_ACCESS_REMOTE_WRITE) ||
+    if (!(qp->access & ROCE_ACCESS_REMOTE_WRITE) || left > ROCE_MAX_MESSAGE ||
         (last ? header->length != left : header->length >= left)) {
         return invalid_request;
     }
-    if (!error && traits & ROCE_HAS_IMMEDIATE && !claim_receive(qp)) {
-        return (Outcome) { .not_ready = true };
+    if (!error && traits & ROCE_HAS_IMMEDIATE) {
+        if (!claim_receive(qp)) {
+            return (Outcome) { .not_ready = true };
+        }
+        if (responder->receive.error) {
+            return (Outcome) { responder->receive.error, ROCE_SIDE_RECEIVE };
+        }
     }
     return inbound(error ?: write_memory(qp, packet, 0, split) ?:
                    write_memory(qp, packet, split, header->length));

@@ -346,6 +346,7 @@ typedef struct RoceEngine {
     QTAILQ_HEAD(, RoceQp) timed;
     int64_t deadline;       /* no later than any QP's */
     RoceSend *spare;
+    unsigned fetched;       /* the sends that all QPs hold */
     uint64_t counters[ROCE_COUNTER_COUNT];
     uint8_t *frame;     /* the one being built */
     uint8_t own_frame[ROCE_MAX_FRAME];
@@ -375,6 +376,7 @@ void roce_qp_start_receiving(RoceQp *qp, uint32_t psn, uint32_t mtu);
 void roce_qp_start_sending(RoceQp *qp, uint32_t psn);
 void roce_qp_drain(RoceQp *qp);
 void roce_qp_resume(RoceQp *qp);
+/* It reads no more memory for its peer, unless it has failed by itself. */
 void roce_qp_stop(RoceQp *qp);
 /* A drained QP drops the entry that it has fetched ahead. */
 void roce_qp_forget_sends(RoceQp *qp);
@@ -390,6 +392,12 @@ RoceKey *roce_key_find(RoceEngine *engine, uint32_t key);
 /* Return false if windows are bound to it. */
 bool roce_key_remove(RoceEngine *engine, RoceKey *key);
 void roce_keys_clear(RoceEngine *engine);
+
+/* A sum that would wrap gives the last address, where any DMA fails. */
+static inline uint64_t roce_address(uint64_t base, uint64_t offset)
+{
+    return base + MIN(offset, UINT64_MAX - base);
+}
 
 /* Read or write at an offset of a page table's memory. */
 bool roce_pages_access(RoceEngine *engine, const RocePages *pages,
