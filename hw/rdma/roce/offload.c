@@ -12,6 +12,8 @@
 #include "hw/net/net_tx_pkt.h"
 
 #define MIN_MSS         64
+/* The least that Linux's TCP makes. */
+#define MIN_SMALL_MSS   8
 #define ADDRESSES       (2 * ETH_ALEN)
 #define TCP_FLAGS       13
 #define TCP_SUM         offsetof(tcp_header, th_sum)
@@ -74,18 +76,14 @@ static bool split_tcp(Request *request, size_t len)
     size_t tcp = request->offloads->l4_offset;
     uint8_t *header, kept;
     uint16_t sum;
-    size_t size;
 
     if (!finish(request, request->adapter->packet, len, true) ||
         !outbox->length) {
         return false;
     }
     kept = request->adapter->packet[tcp + TCP_FLAGS] & (TH_FIN | TH_PUSH);
-    tcp += tag_size(request);
-    header = (uint8_t *)g_bytes_get_data(outbox->tail->data, &size) + tcp;
-    if (tcp + sizeof(tcp_header) > size) {
-        return false;
-    }
+    header = (uint8_t *)g_bytes_get_data(outbox->tail->data, NULL) + tcp +
+             tag_size(request);
     header[TCP_FLAGS] |= kept;
     sum = ~lduw_be_p(header + TCP_SUM);
     stw_be_p(header + TCP_SUM, net_checksum_finish(sum + kept));
@@ -93,36 +91,58 @@ static bool split_tcp(Request *request, size_t len)
 }
 
 /* The helper would make IP fragments. The card makes whole datagrams. */
-static bool split_udp(Request *request, size_t len)
+static bool split_udp(Request *request, size_t len, size_t ip, bool ipv4)
 {
     const uint8_t *packet = request->adapter->packet;
     size_t udp = request->offloads->l4_offset, mss = request->offloads->mss;
     size_t headers = udp + sizeof(udp_header);
-    size_t ip = eth_get_l2_hdr_length(packet);
-    g_autofree uint8_t *datagram = g_memdup2(packet, headers + mss);
+    g_autofree uint8_t *datagram = g_memdup2(packet, MIN(headers + mss, len));
 
-    if (udp < ip + sizeof(struct ip_header) || len <= headers) {
-        return false;
-    }
     for (size_t at = headers; at < len; at += mss) {
         size_t size = MIN(mss, len - at);
 
         memcpy(datagram + headers, packet + at, size);
         stw_be_p(datagram + udp + offsetof(udp_header, uh_ulen),
                  sizeof(udp_header) + size);
-        /* The helper fills in the length that IPv6 leaves as 0. */
-        if (request->offloads->ip_checksum) {
+        if (ipv4) {
             uint8_t *id = datagram + ip + offsetof(struct ip_header, ip_id);
 
             stw_be_p(datagram + ip + offsetof(struct ip_header, ip_len),
                      headers - ip + size);
             stw_be_p(id, lduw_be_p(id) + (at > headers));
+        } else {
+            stw_be_p(datagram + ip + offsetof(struct ip6_header, ip6_plen),
+                     headers - ip - sizeof(struct ip6_header) + size);
         }
         if (!finish(request, datagram, headers + size, false)) {
             return false;
         }
     }
     return true;
+}
+
+/*
+ * The helper goes by the packet alone, and copies its headers, however long,
+ * into every segment. So they must be those that the descriptor names.
+ */
+static bool split(Request *request, size_t len)
+{
+    const LanOffloads *offloads = request->offloads;
+    bool is_udp = offloads->l4 == LAN_L4_UDP, ipv4, ipv6;
+    size_t ip, l4, payload;
+    eth_ip6_hdr_info ip6_info;
+    eth_ip4_hdr_info ip4_info;
+    eth_l4_hdr_info found;
+
+    eth_get_protocols(&(struct iovec) { request->adapter->packet, len }, 1, 0,
+                      &ipv4, &ipv6, &ip, &l4, &payload, &ip6_info, &ip4_info,
+                      &found);
+    if (found.proto != (is_udp ? ETH_L4_HDR_PROTO_UDP : ETH_L4_HDR_PROTO_TCP) ||
+        l4 != offloads->l4_offset || l4 < ip + sizeof(struct ip_header) ||
+        payload >= len || MIN(payload + offloads->mss, len) > LAN_MAX_FRAME) {
+        return false;
+    }
+    return is_udp ? split_udp(request, len, ip, ipv4) : split_tcp(request, len);
 }
 
 static const char *make_frames(Request *request, size_t len)
@@ -138,16 +158,16 @@ static const char *make_frames(Request *request, size_t len)
     if (offloads->tunnelled) {
         return "offloads inside a tunnel are not modelled";
     }
-    if (offloads->segmented && offloads->mss < MIN_MSS) {
-        return "its MSS is below 64";
+    if (offloads->segmented &&
+        offloads->mss < (offloads->small_mss ? MIN_SMALL_MSS : MIN_MSS)) {
+        return "its MSS is too small";
     }
     if (offloads->l4 == LAN_L4_NONE && !offloads->segmented) {
         queue_frame(request, &(struct iovec) { packet, len }, 1, NULL, 0);
         return NULL;
     }
-    done = !offloads->segmented ? finish(request, packet, len, false) :
-           offloads->l4 == LAN_L4_UDP ? split_udp(request, len) :
-                                        split_tcp(request, len);
+    done = offloads->segmented ? split(request, len) :
+                                 finish(request, packet, len, false);
     return done ? NULL : "its headers do not suit its offloads";
 }
 

@@ -46,6 +46,7 @@ typedef struct LanOffloads {
     bool has_vlan;
     bool tunnelled;
     bool segmented;
+    bool small_mss;     /* the card takes one of 8 bytes, and not only 64 */
     uint16_t vlan;
     uint16_t mss;
     uint16_t l4_offset;
