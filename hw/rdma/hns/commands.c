@@ -34,7 +34,8 @@ static bool copy_command(Hns *s, const HnsCommandRing *ring, uint32_t size,
     RdmaSim *dev = hns_dev(s);
 
     for (int i = 0; i < command->count; i++) {
-        uint64_t address = ring->base + (ring->head + i) % size * CMD_SIZE;
+        uint64_t address = roce_address(ring->base,
+                                        (ring->head + i) % size * CMD_SIZE);
         uint8_t *desc = command->descriptors[i];
 
         if (to_guest ? !rdma_sim_dma_write(dev, address, desc, CMD_SIZE) :

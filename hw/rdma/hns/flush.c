@@ -9,7 +9,8 @@
 #include "hns.h"
 
 /* Nothing announces room in a CQ, or a receive posted after the error. */
-#define FLUSH_INTERVAL (4 * SCALE_MS)
+#define FLUSH_INTERVAL      (4 * SCALE_MS)
+#define FLUSHES_PER_PASS    256
 
 /* The rest are protection errors. */
 static const uint8_t statuses[ROCE_ERROR_COUNT] = {
@@ -58,39 +59,67 @@ static void flush_claimed(Hns *s, HnsQp *qp)
     }
 }
 
-/* No WQE is read, as a QP that never left INIT has no pages. */
-void hns_flush(Hns *s, HnsQp *qp)
+/*
+ * Return false if @budget ran out. No WQE is read, as a QP that never left
+ * INIT has no pages.
+ */
+static bool flush_some(Hns *s, HnsQp *qp, unsigned *budget)
 {
-    if (!QLIST_IS_INSERTED(qp, flushing)) {
-        QLIST_INSERT_HEAD(&s->rocee.flushing, qp, flushing);
-    }
-    while (qp->sq.done != qp->sq.posted && hns_cq_has_room(s, qp->send_cq)) {
+    for (; *budget && qp->sq.done != qp->sq.posted &&
+         hns_cq_has_room(s, qp->send_cq); --*budget) {
         hns_fail_send(s, qp, CQE_WR_FLUSH_ERR);
     }
     if (qp->uses_srq) {
         flush_claimed(s, qp);
-        return;
     }
     hns_read_posted(s, &qp->rq);
-    while (qp->rq.done != qp->rq.posted && hns_cq_has_room(s, qp->receive_cq)) {
+    for (; *budget && qp->rq.done != qp->rq.posted &&
+         hns_cq_has_room(s, qp->receive_cq); --*budget) {
         hns_fail_receive(s, qp, CQE_WR_FLUSH_ERR);
+    }
+    return *budget;
+}
+
+/* The worker goes on at once, with the other QPs first. */
+static void defer(Hns *s, HnsQp *qp)
+{
+    QTAILQ_REMOVE(&s->rocee.flushing, qp, flushing);
+    QTAILQ_INSERT_TAIL(&s->rocee.flushing, qp, flushing);
+    s->rocee.next_flush = 0;
+    rdma_sim_wake(hns_dev(s));
+}
+
+void hns_flush(Hns *s, HnsQp *qp)
+{
+    unsigned budget = FLUSHES_PER_PASS;
+
+    if (!QTAILQ_IN_USE(qp, flushing)) {
+        QTAILQ_INSERT_TAIL(&s->rocee.flushing, qp, flushing);
+    }
+    if (!flush_some(s, qp, &budget)) {
+        defer(s, qp);
     }
 }
 
 int64_t hns_flush_work(Hns *s)
 {
+    unsigned budget = FLUSHES_PER_PASS;
     int64_t now;
     HnsQp *qp;
 
-    if (QLIST_EMPTY(&s->rocee.flushing)) {
+    if (QTAILQ_EMPTY(&s->rocee.flushing)) {
         return WIRE_NEVER;
     }
     now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
-    if (now >= s->rocee.next_flush) {
-        s->rocee.next_flush = now + FLUSH_INTERVAL;
-        QLIST_FOREACH(qp, &s->rocee.flushing, flushing) {
-            hns_flush(s, qp);
+    if (now < s->rocee.next_flush) {
+        return s->rocee.next_flush;
+    }
+    QTAILQ_FOREACH(qp, &s->rocee.flushing, flushing) {
+        if (!flush_some(s, qp, &budget)) {
+            defer(s, qp);
+            return WIRE_NEVER;
         }
     }
+    s->rocee.next_flush = now + FLUSH_INTERVAL;
     return s->rocee.next_flush;
 }

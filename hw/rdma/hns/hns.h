@@ -148,7 +148,7 @@ typedef struct HnsQp {
     HnsCq *receive_cq;
     bool uses_srq;
     bool told_last_wqe;
-    QLIST_ENTRY(HnsQp) flushing;
+    QTAILQ_ENTRY(HnsQp) flushing;
 } HnsQp;
 
 typedef struct HnsGid {
@@ -165,7 +165,7 @@ typedef struct HnsRocee {
     bool eq_enabled[HNS_AEQ + 1];
     HnsCq *cqs[BIT(HNS_CQ_BITS)];
     HnsSrq *srqs[BIT(HNS_SRQ_BITS)];
-    QLIST_HEAD(, HnsQp) flushing;
+    QTAILQ_HEAD(, HnsQp) flushing;
     int64_t next_flush;
     uint32_t last_sender;
 } HnsRocee;
@@ -244,8 +244,8 @@ bool hns_find_page(void *opaque, const RocePages *pages, uint64_t index,
                    uint64_t *address);
 /* Leave @value alone, and return false, unless the record is in use. */
 bool hns_read_record(Hns *s, uint64_t record, uint32_t *value);
-/* Take a producer index, unless it is impossible or stale. */
-void hns_set_posted(HnsWorkQueue *queue, uint16_t posted);
+/* Take a producer index. Return false if it is impossible or stale. */
+bool hns_set_posted(HnsWorkQueue *queue, uint16_t posted);
 void hns_read_posted(Hns *s, HnsWorkQueue *queue);
 /* Return true if there is an entry that has not been fetched. */
 bool hns_has_posted(Hns *s, HnsWorkQueue *queue);

@@ -23,7 +23,7 @@ enum {
 #define BD_SIZE             32
 #define BD_NUM_MASK         0xfff
 #define SMALLEST_BUFFER     512
-#define PACKETS_PER_PASS    64
+#define FRAMES_PER_PASS     256
 #define MAX_DESCRIPTORS     64
 
 #define BD_FLAGS_OFFSET     28
@@ -38,6 +38,8 @@ enum {
     TXD_TSO = BITS(103, 103),
     TXD_L2LEN = BYTES(13, 1),
     TXD_L3LEN = BYTES(14, 1),
+    TXD_OUTER_VLAN_TAG = BYTES(16, 2),
+    TXD_OVLAN = BITS(162, 162),
     TXD_TUNTYPE = BITS(167, 164),
     TXD_FE = BITS(228, 228),
     TXD_MSS = BITS(253, 240),
@@ -56,7 +58,8 @@ void hns_reset_lan_rings(Hns *s)
 
 static uint64_t address_of(const HnsLanRing *ring, unsigned ahead)
 {
-    return ring->base + (ring->head + ahead) % ring->size * BD_SIZE;
+    return roce_address(ring->base,
+                        (ring->head + ahead) % ring->size * BD_SIZE);
 }
 
 static void consume(HnsLanRing *ring)
@@ -78,14 +81,17 @@ static LanOffloads offloads_of(const uint8_t *desc)
     static const int protocols[] = {
         LAN_L4_NONE, LAN_L4_TCP, LAN_L4_UDP, LAN_L4_SCTP,
     };
+    /* For a frame that has a tag already. The driver never asks for both. */
+    bool outer = hns_get(desc, TXD_OVLAN);
 
     return (LanOffloads) {
         .l4 = protocols[hns_get(desc, TXD_L4CS) * hns_get(desc, TXD_L4T)],
         .ip_checksum = hns_get(desc, TXD_L3CS),
-        .has_vlan = hns_get(desc, TXD_VLAN),
+        .has_vlan = outer || hns_get(desc, TXD_VLAN),
         .tunnelled = hns_get(desc, TXD_TUNTYPE),
         .segmented = hns_get(desc, TXD_TSO),
-        .vlan = hns_get(desc, TXD_VLAN_TAG),
+        .small_mss = true,
+        .vlan = hns_get(desc, outer ? TXD_OUTER_VLAN_TAG : TXD_VLAN_TAG),
         .mss = hns_get(desc, TXD_MSS),
         .l4_offset = 2 * hns_get(desc, TXD_L2LEN) +
                      4 * hns_get(desc, TXD_L3LEN),
@@ -129,7 +135,8 @@ static bool take_packet(Hns *s, HnsLanRing *ring)
 
 void hns_transmit(Hns *s)
 {
-    for (int left = PACKETS_PER_PASS; left; left--) {
+    for (int left = FRAMES_PER_PASS; left > 0;
+         left -= MAX(s->adapter.outbox.length, 1)) {
         if (!lan_empty_outbox(&s->adapter) || !s->lan.enabled ||
             !take_packet(s, &s->lan.tx)) {
             return;

@@ -120,6 +120,7 @@ enum {
 
 enum {
     MPT_ST = BITS(1, 0),
+    MPT_PBL_HOP_NUM = BITS(3, 2),
     MPT_TABLE_SIZE = BITS(7, 4),
     MPT_PD = BITS(31, 8),
     MPT_ATOMIC_EN = BITS(36, 36),

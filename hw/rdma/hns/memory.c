@@ -9,6 +9,8 @@
 
 #define MAX_HOPS        3
 #define ADDRESS_BITS    3
+/* Of the tables that the driver makes for regions. */
+#define PBL_TABLE_SHIFT 14
 #define KEY_TAG_BITS    8
 #define RECORD_IN_USE   1
 
@@ -29,9 +31,10 @@ bool hns_find_page(void *opaque, const RocePages *pages, uint64_t index,
     *address = pages->root;
     for (int below = pages->levels - 1; below >= 0; below--) {
         unsigned shift = below * (pages->table_shift - ADDRESS_BITS);
+        uint64_t entry = roce_address(*address,
+                                      (index >> shift) * sizeof(*address));
 
-        if (!rdma_sim_dma_read(opaque, *address + (index >> shift) *
-                               sizeof(*address), address, sizeof(*address))) {
+        if (!rdma_sim_dma_read(opaque, entry, address, sizeof(*address))) {
             return false;
         }
         le64_to_cpus(address);
@@ -40,14 +43,19 @@ bool hns_find_page(void *opaque, const RocePages *pages, uint64_t index,
     return true;
 }
 
-/* Not from the hop count, which a re-registration leaves stale. */
+/*
+ * A re-registration leaves the hop count and the table size stale. If the
+ * region began as one page, with no hops, that size was never a table's.
+ */
 static bool describe_pages(RoceRegion *region, const uint8_t *mpt)
 {
     RocePages *pages = &region->pages;
     uint64_t count = hns_get(mpt, MPT_PBL_SIZE);
 
     *pages = hns_page_list(mpt, MPT_ROOT, MPT_PAGE_SIZE);
-    pages->table_shift = HNS_PAGE_SHIFT + hns_get(mpt, MPT_TABLE_SIZE);
+    pages->table_shift = hns_get(mpt, MPT_PBL_HOP_NUM) ?
+                         HNS_PAGE_SHIFT + hns_get(mpt, MPT_TABLE_SIZE) :
+                         PBL_TABLE_SHIFT;
     region->offset = extract64(region->start, 0, pages->shift);
     if (region->length > (count << pages->shift) - region->offset || !count) {
         return false;
@@ -128,13 +136,14 @@ bool hns_read_record(Hns *s, uint64_t record, uint32_t *value)
     return true;
 }
 
-void hns_set_posted(HnsWorkQueue *queue, uint16_t posted)
+bool hns_set_posted(HnsWorkQueue *queue, uint16_t posted)
 {
     uint16_t known = queue->posted - queue->done, now = posted - queue->done;
 
     if (now > known && now <= queue->size) {
         queue->posted = posted;
     }
+    return queue->posted == posted;
 }
 
 void hns_read_posted(Hns *s, HnsWorkQueue *queue)
@@ -161,10 +170,15 @@ bool hns_ring_push(Hns *s, HnsRing *ring, uint8_t *entry, HnsField owner)
     uint64_t offset = (uint64_t)(ring->produced % ring->size) *
                       ring->entry_size;
 
-    hns_set(entry, owner, !(ring->produced++ & ring->size));
-    return roce_pages_access(engine, &ring->pages, offset + 4, entry + 4,
-                             ring->entry_size - 4, true) &&
-           roce_pages_access(engine, &ring->pages, offset, entry, 4, true);
+    hns_set(entry, owner, !(ring->produced & ring->size));
+    if (!roce_pages_access(engine, &ring->pages, offset + 4, entry + 4,
+                           ring->entry_size - 4, true) ||
+        !roce_pages_access(engine, &ring->pages, offset, entry, 4, true)) {
+        /* The place stays free: the driver would never get past a hole. */
+        return false;
+    }
+    ring->produced++;
+    return true;
 }
 
 /* Software may keep as few bits of the index as tell one lap from the next. */

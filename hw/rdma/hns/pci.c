@@ -41,6 +41,15 @@ static const char *const counter_names[HNS_COUNTER_COUNT] = {
     [HNS_DROP_EVENT] = "drop-event",
 };
 
+static void ring_receives(Hns *s, HnsWorkQueue *queue, uint32_t id,
+                          uint16_t posted)
+{
+    if (!hns_set_posted(queue, posted)) {
+        hns_guest_error(s, "receive queue %u: its doorbell's index %u is "
+                        "outside it", id, posted);
+    }
+}
+
 static void ring_doorbell(Hns *s, const uint8_t *doorbell)
 {
     unsigned kind = hns_get(doorbell, DB_CMD), id = hns_get(doorbell, DB_TAG);
@@ -51,9 +60,9 @@ static void ring_doorbell(Hns *s, const uint8_t *doorbell)
     if (kind == DB_SQ && qp) {
         hns_ring_sq(s, qp, posted);
     } else if (qp) {
-        hns_set_posted(&qp->rq, posted);
+        ring_receives(s, &qp->rq, id, posted);
     } else if (kind == DB_SRQ && hns_find_srq(s, id)) {
-        hns_set_posted(&hns_find_srq(s, id)->queue, posted);
+        ring_receives(s, &hns_find_srq(s, id)->queue, id, posted);
     } else if ((kind == DB_CQ || kind == DB_CQ_ARM) && hns_find_cq(s, id)) {
         hns_ring_cq(s, hns_find_cq(s, id), doorbell);
     } else {

@@ -20,9 +20,12 @@ HnsQp *hns_find_qp(Hns *s, uint32_t id)
 
 void hns_free_qp(void *opaque, RoceQp *roce)
 {
+    Hns *s = opaque;
     HnsQp *qp = hns_qp_of(roce);
 
-    QLIST_SAFE_REMOVE(qp, flushing);
+    if (QTAILQ_IN_USE(qp, flushing)) {
+        QTAILQ_REMOVE(&s->rocee.flushing, qp, flushing);
+    }
     qp->send_cq->users--;
     qp->receive_cq->users--;
     roce_qp_remove(roce);
@@ -125,7 +128,8 @@ static const char *change_state(Hns *s, HnsQp *qp, const uint8_t *context)
     } else if (next == QP_ST_RTS && state == ROCE_STATE_RTR) {
         roce_qp_start_sending(&qp->roce, hns_get(context, QPC_SQ_CUR_PSN));
     } else if (next == QP_ST_INIT ? state != ROCE_STATE_IDLE :
-               next != QP_ST_RTS || state == ROCE_STATE_IDLE) {
+               next != QP_ST_RTS || state == ROCE_STATE_IDLE ||
+               QTAILQ_IN_USE(qp, flushing)) {
         return "that state cannot follow the QP's present one";
     }
     rdma_sim_wake(hns_dev(s));
@@ -200,11 +204,10 @@ const char *hns_query_qp(Hns *s, HnsMailbox *mailbox)
 
 void hns_ring_sq(Hns *s, HnsQp *qp, uint16_t posted)
 {
-    hns_set_posted(&qp->sq, posted);
-    if (qp->sq.posted != posted) {
+    if (!hns_set_posted(&qp->sq, posted)) {
         hns_guest_error(s, "QP %u: its doorbell's index %u is outside its SQ",
                         qp->roce.number, posted);
-    } else if (QLIST_IS_INSERTED(qp, flushing)) {
+    } else if (QTAILQ_IN_USE(qp, flushing)) {
         hns_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {
         rdma_sim_ring(hns_dev(s));

@@ -196,6 +196,7 @@ void hns_clear_rocee(Hns *s)
         g_free(rocee->srqs[i]);
     }
     memset(rocee, 0, sizeof(*rocee));
+    QTAILQ_INIT(&rocee->flushing);
     rocee->mailbox_status = MB_SUCCESS;
 }
 
