@@ -7,9 +7,6 @@
 #include "qemu/osdep.h"
 #include "hns-driver.h"
 
-#define MAC     "\2hfi\0\1"
-#define GID     "\0\0\0\0\0\0\0\0\0\0\xff\xff\12\0\0\1"
-#define PD      9
 #define AEQ     2
 #define TOKEN   0x1234
 
@@ -31,6 +28,16 @@ void ring_doorbell(Hns *d, unsigned kind, uint32_t queue, uint32_t index)
     qpci_io_readl(d->f->pci, d->f->bar, DOORBELL);
 }
 
+void hns_open_rings(Hns *d)
+{
+    for (int i = 0; i < 2; i++) {
+        d->rings[i] = function_alloc(d->f, 4096);
+        write32(d, i ? ROCEE_RING : NIC_RING, d->rings[i]);
+        write32(d, (i ? ROCEE_RING : NIC_RING) + 4, 0);
+        write32(d, (i ? ROCEE_RING : NIC_RING) + 8, RING_ENTRIES / 8);
+    }
+}
+
 Hns *hns_open(const char *options)
 {
     g_autofree char *arguments = g_strconcat("hns-sim", options, NULL);
@@ -39,11 +46,7 @@ Hns *hns_open(const char *options)
     d->f = function_start(arguments);
     d->f->bar = qpci_iomap(d->f->pci, 2, NULL);
     d->box = function_alloc(d->f, 4096);
-    for (int i = 0; i < 2; i++) {
-        d->rings[i] = function_alloc(d->f, 4096);
-        write32(d, i ? ROCEE_RING : NIC_RING, d->rings[i]);
-        write32(d, (i ? ROCEE_RING : NIC_RING) + 8, RING_ENTRIES / 8);
-    }
+    hns_open_rings(d);
     return d;
 }
 
@@ -120,8 +123,7 @@ unsigned mailbox(Hns *d, unsigned opcode, uint32_t id, const uint8_t *context,
 
 #define SUCCEED(call) g_assert_cmpuint(call, ==, MB_SUCCESS)
 
-/* Return the root of a list of pages that follow one another. */
-static uint64_t new_pages(Hns *d, uint64_t *first, unsigned count)
+uint64_t hns_new_pages(Hns *d, uint64_t *first, unsigned count)
 {
     uint64_t list = function_alloc(d->f, 4096);
 
@@ -136,17 +138,18 @@ static void create_eq(Hns *d, unsigned opcode, unsigned number, Ring *ring)
 {
     uint8_t context[CONTEXT_SIZE] = { };
 
-    hns_set(context, EQC_ROOT, new_pages(d, &ring->page, 1));
+    hns_set(context, EQC_ROOT, hns_new_pages(d, &ring->page, 1));
     hns_set(context, EQC_SHIFT, QUEUE_BITS);
     SUCCEED(mailbox(d, opcode, number, context, sizeof(context)));
     write32(d, 0x1300c + 4 * number, 1);
 }
 
-Hns *hns_start(void)
+void hns_set_up(Hns *d)
 {
     uint8_t cqc[CONTEXT_SIZE] = { }, mpt[CONTEXT_SIZE] = { };
-    Hns *d = hns_open("");
 
+    d->aeq = d->ceq = d->cq = (Ring) { };
+    d->memory = 0;
     function_use_vector(d->f, AEQ_VECTOR);
     function_use_vector(d->f, CEQ_VECTOR);
     create_eq(d, MB_CREATE_CEQC, 0, &d->ceq);
@@ -154,14 +157,14 @@ Hns *hns_start(void)
     d->memory = function_alloc(d->f, MEMORY_SIZE);
 
     d->cq_record = function_alloc(d->f, 4);
-    hns_set(cqc, CQC_ROOT, new_pages(d, &d->cq.page, 1));
+    hns_set(cqc, CQC_ROOT, hns_new_pages(d, &d->cq.page, 1));
     hns_set(cqc, CQC_SHIFT, QUEUE_BITS);
     hns_set(cqc, CQC_CQE_SIZE, 1);
     hns_set(cqc, CQC_RECORD, d->cq_record | 1);
     SUCCEED(mailbox(d, MB_CREATE_CQC, CQ_ID, cqc, sizeof(cqc)));
 
     hns_set(mpt, MPT_ST, MPT_ST_VALID);
-    hns_set(mpt, MPT_PD, PD);
+    hns_set(mpt, MPT_PD, HNS_PD);
     hns_set(mpt, MPT_LW_EN, 1);
     hns_set(mpt, MPT_RW_EN, 1);
     hns_set(mpt, MPT_LKEY, KEY);
@@ -172,9 +175,16 @@ Hns *hns_start(void)
     SUCCEED(mailbox(d, MB_CREATE_MPT, KEY >> 8, mpt, sizeof(mpt)));
 
     memset(d->data, 0, sizeof(d->data));
-    memcpy(d->data[0], GID "\1", 17);
-    memcpy(d->data[1], MAC, 6);
+    memcpy(d->data[0], HNS_GID "\1", 17);
+    memcpy(d->data[1], HNS_MAC, 6);
     g_assert_cmpuint(command(d, ROCEE_RING, 0x850f, 2), ==, CMD_SUCCESS);
+}
+
+Hns *hns_start(void)
+{
+    Hns *d = hns_open("");
+
+    hns_set_up(d);
     return d;
 }
 
@@ -197,7 +207,7 @@ Qp connect_qp(Hns *d, uint32_t id, bool cqe_inline, bool rq_inline)
     Qp qp = { id, .record = function_alloc(d->f, 4) };
     uint8_t init[QPC_SIZE] = { }, ready[QPC_SIZE] = { };
 
-    hns_set(init, QPC_PD, PD);
+    hns_set(init, QPC_PD, HNS_PD);
     hns_set(init, QPC_RQWS, 2);
     hns_set(init, QPC_SQ_SHIFT, QUEUE_BITS);
     hns_set(init, QPC_RQ_SHIFT, QUEUE_BITS);
@@ -207,15 +217,15 @@ Qp connect_qp(Hns *d, uint32_t id, bool cqe_inline, bool rq_inline)
     hns_set(init, QPC_RWE, 1);
     SUCCEED(modify_qp(d, id, QP_ST_INIT, init));
 
-    hns_set(ready, QPC_ROOT, new_pages(d, &qp.sq, 2));
+    hns_set(ready, QPC_ROOT, hns_new_pages(d, &qp.sq, 2));
     qp.rq = qp.sq + 4096;
     hns_set(ready, QPC_RQ_HOP_NUM, 1);
     hns_set(ready, QPC_MTU, 3);
     hns_set(ready, QPC_DQPN, id);
     hns_set(ready, QPC_CQEIE, cqe_inline);
     hns_set(ready, QPC_RQIE, rq_inline);
-    memcpy(ready + QPC_DGID_OFFSET, GID, 16);
-    memcpy(ready + QPC_DMAC_OFFSET, MAC, 6);
+    memcpy(ready + QPC_DGID_OFFSET, HNS_GID, 16);
+    memcpy(ready + QPC_DMAC_OFFSET, HNS_MAC, 6);
     SUCCEED(modify_qp(d, id, QP_ST_RTR, ready));
     SUCCEED(modify_qp(d, id, QP_ST_RTS, NULL));
     return qp;

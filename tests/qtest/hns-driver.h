@@ -24,6 +24,9 @@
 #define QUEUE_BITS      2
 #define QUEUE_ENTRIES   (1 << QUEUE_BITS)
 
+#define HNS_MAC         "\2hfi\0\1"
+#define HNS_GID         "\0\0\0\0\0\0\0\0\0\0\xff\xff\12\0\0\1"
+#define HNS_PD          9
 #define CQ_ID           5
 #define KEY             0x700
 #define MEMORY_SIZE     0x1000
@@ -58,6 +61,13 @@ Hns *hns_open(const char *options);
 Hns *hns_start(void);
 void hns_close(Hns *d);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Hns, hns_close)
+
+/* The two halves of hns_start(), to do again after a reset. */
+void hns_open_rings(Hns *d);
+void hns_set_up(Hns *d);
+
+/* Return the root of a list of pages that follow one another. */
+uint64_t hns_new_pages(Hns *d, uint64_t *first, unsigned count);
 
 void write32(Hns *d, uint32_t offset, uint32_t value);
 uint32_t read32(Hns *d, uint32_t offset);

@@ -6,9 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/timer.h"
-#include "hns-driver.h"
-
-#define QP 8
+#include "hns-objects.h"
 
 static void test_command_rings(void)
 {
@@ -207,6 +205,7 @@ static void test_flush(void)
     post_send(d, &qp, WQE_OP_WRITE, KEY, 8);
     expect_cqe(d, cqe, false, 3, CQE_WR_FLUSH_ERR);
     ring_doorbell(d, DB_SQ, QP, 1000);
+    g_assert_cmpuint(modify_qp(d, QP, QP_ST_RTS, NULL), ==, MB_FAILURE);
     g_assert_cmpuint(function_counter(d->f, "completions"), ==, 8);
 }
 
@@ -220,5 +219,8 @@ int main(int argc, char **argv)
     qtest_add_func("/hns/inline/is-checked", test_inline_is_checked);
     qtest_add_func("/hns/arming", test_arming);
     qtest_add_func("/hns/flush", test_flush);
+    add_verbs_tests();
+    add_lan_tests();
+    add_hostile_tests();
     return g_test_run();
 }
