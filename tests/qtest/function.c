@@ -12,9 +12,21 @@
 
 #define MAX_VECTORS 256
 
+/* The fuzzers start from what the tests did. */
+static char *recording_option(void)
+{
+    static unsigned started;
+    const char *prefix = getenv("RDMA_QTEST_RECORDING");
+    g_autofree char *quoted = g_shell_quote(prefix ?: "");
+
+    return prefix ? g_strdup_printf("-qtest-log %s-%u", quoted, started++) :
+                    g_strdup("");
+}
+
 Function *function_start(const char *arguments)
 {
     Function *f = g_new0(Function, 1);
+    g_autofree char *recording = recording_option();
     g_autofree char *bios = NULL;
     int fd = g_file_open_tmp(NULL, &bios, NULL);
 
@@ -22,7 +34,8 @@ Function *function_start(const char *arguments)
     g_assert_cmpint(ftruncate(fd, 64 * KiB), ==, 0);
     close(fd);
     f->qemu = qtest_initf("-machine q35 -nodefaults -m 256M -bios '%s' "
-                          "-global apic.vapic=off -device %s", bios, arguments);
+                          "-global apic.vapic=off %s -device %s", bios,
+                          recording, arguments);
     unlink(bios);
     f->bus = qpci_new_pc(f->qemu, NULL);
     /* The first free slot. */
@@ -82,6 +95,12 @@ void function_set_bus_master(Function *f, bool on)
                        others | (on ? PCI_COMMAND_MASTER : 0));
 }
 
+void function_set_running(Function *f, bool running)
+{
+    qtest_qmp_assert_success(f->qemu, "{'execute': %s}",
+                             running ? "cont" : "stop");
+}
+
 uint64_t function_bad_address(Function *f, unsigned which)
 {
     const uint64_t addresses[BAD_ADDRESSES] = {
@@ -118,6 +137,13 @@ uint64_t function_counter(Function *f, const char *name)
 
     g_assert_true(qdict_haskey(counters, name));
     return qdict_get_int(counters, name);
+}
+
+void function_expect_mistakes(Function *f, unsigned count)
+{
+    f->mistakes += count;
+    AWAIT(function_counter(f, "guest-errors") >= f->mistakes);
+    g_assert_cmpuint(function_counter(f, "guest-errors"), ==, f->mistakes);
 }
 
 void function_set_link(Function *f, bool on)

@@ -23,6 +23,7 @@ typedef struct Function {
     QPCIBar bar;
     uint64_t free_memory;
     uint64_t messages;  /* a dword for each MSI-X vector */
+    uint64_t mistakes;  /* those expected so far */
 } Function;
 
 /* @arguments follow "-device", and may go on to other options. */
@@ -34,6 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Function, function_stop)
 uint64_t function_alloc(Function *f, size_t size);
 void function_reset(Function *f);
 void function_set_bus_master(Function *f, bool on);
+/* Only a register's own handler works while the machine is stopped. */
+void function_set_running(Function *f, bool running);
 
 /* Places that no DMA may reach: unmapped, wrapping, and the device's BAR. */
 #define BAD_ADDRESSES 3
@@ -44,6 +47,8 @@ void function_use_vector(Function *f, unsigned vector);
 bool function_interrupted(Function *f, unsigned vector);
 
 uint64_t function_counter(Function *f, const char *name);
+/* Wait for exactly so many more of guest-errors. */
+void function_expect_mistakes(Function *f, unsigned count);
 void function_set_link(Function *f, bool on);
 void function_set_faults(Function *f, const char *rules);
 

@@ -95,9 +95,7 @@ void start_receiving(Driver *d, uint64_t control)
     d->received = 0;
     write_csr(d, RCV_CTXT(A_RCV_CTXT_CTRL), 0);
     for (int i = 0; i < EAGER_BUFFERS; i++) {
-        write_csr(d, A_RCV_ARRAY + 8 * i, R_RCV_ARRAY_RT_WRITE_ENABLE_MASK |
-                  BIT_ULL(R_RCV_ARRAY_RT_BUF_SIZE_SHIFT) |
-                  (d->eager / EAGER_SIZE + i));
+        set_rcv_array(d, i, d->eager + i * EAGER_SIZE, 1);
     }
     write_csr(d, RCV_CTXT(A_RCV_EGR_CTRL),
               FIELD_DP64(0, RCV_EGR_CTRL, EGR_CNT, 1));
@@ -194,17 +192,21 @@ size_t build_frame(Driver *d, uint8_t frame[FRAME_SIZE], uint32_t psn,
     return len;
 }
 
-void send_by_pio(Driver *d, uint32_t psn, size_t payload)
+void send_frame_by_pio(Driver *d, const uint8_t *frame, size_t len)
 {
-    uint8_t frame[FRAME_SIZE];
-    size_t len = build_frame(d, frame, psn, payload);
-
     for (size_t at = 0; at < len; at += PIO_BLOCK_SIZE) {
         qtest_bufwrite(d->f->qemu, d->f->bar.addr + TXE_PIO_SEND +
                        (at ? 0 : SOP_DISTANCE) +
                        d->blocks_written++ % PIO_DEPTH * PIO_BLOCK_SIZE,
                        frame + at, PIO_BLOCK_SIZE);
     }
+}
+
+void send_by_pio(Driver *d, uint32_t psn, size_t payload)
+{
+    uint8_t frame[FRAME_SIZE];
+
+    send_frame_by_pio(d, frame, build_frame(d, frame, psn, payload));
 }
 
 void queue_descriptor(Driver *d, unsigned n, uint64_t addr, size_t len,
@@ -233,18 +235,33 @@ void send_by_sdma(Driver *d, unsigned n, uint32_t psn, size_t payload)
     queue_descriptor(d, n, addr + len - 1, 1, R_SDMA_DESC0_LAST_DESC_MASK);
 }
 
+static uint64_t next_entry(Driver *d)
+{
+    return d->headers + d->received % HEADER_ENTRIES * ENTRY_DWORDS * 4;
+}
+
+static uint64_t await_flags(Driver *d)
+{
+    uint64_t addr = next_entry(d) + ENTRY_DWORDS * 4 - 8;
+
+    AWAIT(FIELD_EX64(qtest_readq(d->f->qemu, addr), RHF, RCV_SEQ) ==
+          d->received % RHF_MAX_SEQ + 1);
+    return qtest_readq(d->f->qemu, addr);
+}
+
+static void free_entry(Driver *d)
+{
+    write_csr(d, RCV_USER(A_RCV_HDR_HEAD),
+              ++d->received % HEADER_ENTRIES * ENTRY_DWORDS);
+}
+
 uint64_t expect_packet(Driver *d, uint32_t psn, size_t payload)
 {
     QTestState *qemu = d->f->qemu;
-    uint64_t entry = d->headers +
-                     d->received % HEADER_ENTRIES * ENTRY_DWORDS * 4;
-    uint64_t flags_addr = entry + ENTRY_DWORDS * 4 - 8, flags;
+    uint64_t entry = next_entry(d), flags = await_flags(d);
     uint8_t frame[FRAME_SIZE], packet[FRAME_SIZE];
     size_t len = HEADER_SIZE;
 
-    AWAIT(FIELD_EX64(qtest_readq(qemu, flags_addr), RHF, RCV_SEQ) ==
-          d->received % RHF_MAX_SEQ + 1);
-    flags = qtest_readq(qemu, flags_addr);
     g_assert_cmpuint(FIELD_EX64(flags, RHF, PKT_LEN), ==,
                      (HEADER_SIZE + payload) / 4 + 1);
     qtest_bufread(qemu, entry + 4 * FIELD_EX64(flags, RHF, HDRQ_OFFSET), packet,
@@ -262,7 +279,79 @@ uint64_t expect_packet(Driver *d, uint32_t psn, size_t payload)
     }
     build_frame(d, frame, psn, payload);
     g_assert_cmpmem(packet, len, frame + PBC_SIZE, len);
-    write_csr(d, RCV_USER(A_RCV_HDR_HEAD),
-              ++d->received % HEADER_ENTRIES * ENTRY_DWORDS);
+    free_entry(d);
     return flags;
+}
+
+uint64_t take_header(Driver *d)
+{
+    uint64_t flags = await_flags(d);
+
+    free_entry(d);
+    return flags;
+}
+
+uint64_t returned_credits(Driver *d)
+{
+    /* PIO stores are posted, and any read makes them land. */
+    read_csr(d, A_CCE_REVISION);
+    return qtest_readq(d->f->qemu, d->credits);
+}
+
+void expect_context_error(Driver *d, uint64_t error)
+{
+    g_assert_cmphex(read_csr(d, SEND_CTXT(A_SEND_CTXT_ERR_STATUS)), ==, error);
+    g_assert_cmphex(read_csr(d, SEND_CTXT(A_SEND_CTXT_STATUS)), ==,
+                    R_SEND_CTXT_STATUS_CTXT_HALTED_MASK);
+    g_assert_true(FIELD_EX64(returned_credits(d), CR, STATUS));
+    start_send_context(d);
+    send_by_pio(d, 99, 8);
+    expect_packet(d, 99, 8);
+}
+
+void expect_engine_error(Driver *d, unsigned n, uint64_t error)
+{
+    AWAIT(read_csr(d, SEND_DMA(n, A_SEND_DMA_ENG_ERR_STATUS)));
+    g_assert_cmphex(read_csr(d, SEND_DMA(n, A_SEND_DMA_ENG_ERR_STATUS)), ==,
+                    error);
+    g_assert_cmphex(read_csr(d, SEND_DMA(n, A_SEND_DMA_STATUS)), ==,
+                    R_SEND_DMA_STATUS_ENG_HALTED_MASK);
+    start_engine(d, n);
+    send_by_sdma(d, n, 2, 64);
+    expect_packet(d, 2, 64);
+}
+
+void set_rcv_array(Driver *d, unsigned index, uint64_t addr, unsigned order)
+{
+    write_csr(d, A_RCV_ARRAY + 8 * index, R_RCV_ARRAY_RT_WRITE_ENABLE_MASK |
+              FIELD_DP64(addr >> 12 & R_RCV_ARRAY_RT_ADDR_MASK, RCV_ARRAY,
+                         RT_BUF_SIZE, order));
+}
+
+void start_expecting(Driver *d)
+{
+    write_csr(d, RCV_CTXT(A_RCV_HDR_SIZE), KDETH_SIZE / 4);
+    write_csr(d, RCV_CTXT(A_RCV_TID_CTRL),
+              FIELD_DP64(EAGER_BUFFERS / RCV_ARRAY_GROUP, RCV_TID_CTRL,
+                         TID_PAIR_CNT, 1));
+}
+
+void send_kdeth(Driver *d, unsigned flow, uint32_t psn, uint64_t kdeth,
+                uint8_t fill, size_t len)
+{
+    uint8_t frame[FRAME_SIZE];
+    size_t size = build_frame(d, frame, psn, KDETH_SIZE + len);
+
+    stl_be_p(frame + FRAME_QP, FIELD_DP32(0x800000, KDETH_QP, FLOW, flow));
+    stq_le_p(frame + PBC_SIZE + HEADER_SIZE, kdeth);
+    memset(frame + size - len, fill, len);
+    send_frame_by_pio(d, frame, size);
+}
+
+bool memory_is_all(Driver *d, uint64_t addr, uint8_t fill, size_t len)
+{
+    g_autofree uint8_t *data = g_malloc(len);
+
+    qtest_bufread(d->f->qemu, addr, data, len);
+    return data[0] == fill && !memcmp(data, data + 1, len - 1);
 }

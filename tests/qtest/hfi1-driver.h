@@ -19,6 +19,11 @@
 /* The LRH and BTH of an RC send. */
 #define HEADER_SIZE     20
 #define FRAME_SIZE      (PBC_SIZE + HEADER_SIZE + 4096)
+/* Where a frame has these fields. */
+#define FRAME_SLID      (PBC_SIZE + 6)
+#define FRAME_OPCODE    (PBC_SIZE + 8)
+#define FRAME_PKEY      (PBC_SIZE + 10)
+#define FRAME_QP        (PBC_SIZE + 12)
 
 #define RCV_CTXT(offset)    (RCV_CTXT_BASE + (offset))
 #define RCV_USER(offset)    (RCV_USER_BASE + (offset))
@@ -68,6 +73,7 @@ void activate(Driver *d, uint16_t lid);
 /* The payload follows from the PSN. Return the length, with the PBC. */
 size_t build_frame(Driver *d, uint8_t frame[FRAME_SIZE], uint32_t psn,
                    size_t payload);
+void send_frame_by_pio(Driver *d, const uint8_t *frame, size_t len);
 void send_by_pio(Driver *d, uint32_t psn, size_t payload);
 void queue_descriptor(Driver *d, unsigned n, uint64_t addr, size_t len,
                       uint64_t flags);
@@ -75,7 +81,25 @@ void queue_descriptor(Driver *d, unsigned n, uint64_t addr, size_t len,
 void send_by_sdma(Driver *d, unsigned n, uint32_t psn, size_t payload);
 /* Check the next packet, and free its place. Return its flags. */
 uint64_t expect_packet(Driver *d, uint32_t psn, size_t payload);
+/* Free the next header's place, whatever it holds. Return its flags. */
+uint64_t take_header(Driver *d);
+uint64_t returned_credits(Driver *d);
 
+/* Each has halted with this error, and works again after a restart. */
+void expect_context_error(Driver *d, uint64_t error);
+void expect_engine_error(Driver *d, unsigned n, uint64_t error);
+
+/* An @order of 1 is a page, and 0 is no buffer. */
+void set_rcv_array(Driver *d, unsigned index, uint64_t addr, unsigned order);
+/* Give TIDs the eight entries that follow the eager buffers. */
+void start_expecting(Driver *d);
+/* The payload is @len bytes of @fill. */
+void send_kdeth(Driver *d, unsigned flow, uint32_t psn, uint64_t kdeth,
+                uint8_t fill, size_t len);
+bool memory_is_all(Driver *d, uint64_t addr, uint8_t fill, size_t len);
+
+void add_chip_tests(void);
+void add_hostile_tests(void);
 void add_link_tests(void);
 void add_send_tests(void);
 void add_receive_tests(void);

@@ -144,8 +144,68 @@ static void test_two_qemus(void)
     }
 }
 
+static Driver *open_cable_end(int node)
+{
+    g_autofree char *fabric = loopback_fabric(2);
+    g_autofree char *properties = g_strdup_printf(
+        ",node=%d,guid=%d,fabric=%s,topology=direct,sm=off,"
+        "safe-link-timing=off", node, 100 + node, fabric);
+
+    return driver_open(properties);
+}
+
+static uint64_t ask_8051(Driver *d, int type, uint64_t data)
+{
+    uint64_t reply;
+
+    write_csr(d, A_DC_DC8051_CFG_HOST_CMD_0, data << 16 | type << 8 | 1);
+    reply = read_csr(d, A_DC_DC8051_CFG_HOST_CMD_1);
+    write_csr(d, A_DC_DC8051_CFG_HOST_CMD_0, 0);
+    return FIELD_EX64(reply, DC_DC8051_CFG_HOST_CMD_1, RSP_DATA);
+}
+
+static uint32_t general_field(Driver *d, uint64_t field)
+{
+    return ask_8051(d, HCMD_READ_CONFIG_DATA,
+                    field << 40 | (uint64_t)GENERAL_CONFIG << 32);
+}
+
+static void test_direct_cable(void)
+{
+    g_autoptr(Driver) one = open_cable_end(1);
+    g_autoptr(Driver) two = open_cable_end(2);
+    Driver *ends[] = { one, two };
+
+    host_command(one, HCMD_CHANGE_PHY_STATE, PLS_POLLING);
+    expect_to_stay(one, PLS_POLLING);
+    host_command(two, HCMD_CHANGE_PHY_STATE, PLS_POLLING);
+    for (int i = 0; i < 2; i++) {
+        await_8051_message(ends[i], VERIFY_CAP_FRAME);
+        host_command(ends[i], HCMD_CHANGE_PHY_STATE, PLS_LINKUP);
+        await_8051_message(ends[i], LINKUP_ACHIEVED);
+        write_csr(ends[i], A_SEND_CM_CREDIT_VL15, 0x44);
+        g_assert_cmpuint(read_csr(ends[i], A_DC_DC8051_STS_REMOTE_GUID), ==,
+                         102 - i);
+    }
+
+    /* The far driver hears of each state, however fast they pass. */
+    host_command(one, HCMD_SEND_LCB_IDLE_MSG, SMA_IDLE_ACTIVE << 8 | IDLE_SMA);
+    for (int message = SMA_IDLE_ARM; message <= SMA_IDLE_ACTIVE; message++) {
+        await_8051_message(two, BC_SMA_MSG);
+        g_assert_cmphex(ask_8051(two, HCMD_READ_LCB_IDLE_MSG, IDLE_SMA), ==,
+                        message << 8 | IDLE_SMA);
+    }
+
+    host_command(one, HCMD_CHANGE_PHY_STATE, 0x21 << 8 | PLS_OFFLINE);
+    await_8051_message(two, LINK_GOING_DOWN);
+    g_assert_cmphex(general_field(two, LINK_DOWN_REASON), ==,
+                    LDR_RECEIVED_LINKDOWN_IDLE_MSG);
+    g_assert_cmphex(general_field(two, LINK_QUALITY_INFO), ==, 0x21 << 16);
+}
+
 void add_link_tests(void)
 {
+    qtest_add_func("/hfi1/link/direct-cable", test_direct_cable);
     qtest_add_func("/hfi1/link/bring-up", test_bring_up);
     qtest_add_func("/hfi1/link/unplugged", test_unplugged);
     qtest_add_func("/hfi1/link/loss-waits-for-engines",

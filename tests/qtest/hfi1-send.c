@@ -8,16 +8,8 @@
 #include "standard-headers/linux/pci_regs.h"
 #include "hfi1-driver.h"
 
-#define SDMA_ERROR(name) R_SEND_DMA_ENG_ERR_STATUS_SDMA_##name##_ERR_MASK
 #define FIRST   R_SDMA_DESC0_FIRST_DESC_MASK
 #define LAST    R_SDMA_DESC0_LAST_DESC_MASK
-
-static uint64_t credits(Driver *d)
-{
-    /* PIO stores are posted, and any read makes them land. */
-    read_csr(d, A_CCE_REVISION);
-    return qtest_readq(d->f->qemu, d->credits);
-}
 
 static void test_pio(void)
 {
@@ -28,7 +20,8 @@ static void test_pio(void)
         size_t payload = psn * 52 % 1000;
 
         send_by_pio(d, psn, payload);
-        g_assert_cmpuint(credits(d), ==, d->blocks_written & R_CR_COUNTER_MASK);
+        g_assert_cmpuint(returned_credits(d), ==,
+                         d->blocks_written & R_CR_COUNTER_MASK);
         expect_packet(d, psn, payload);
     }
     g_assert_cmpuint(function_counter(d->f, "tx-pio-packets"), ==, d->received);
@@ -44,17 +37,13 @@ static void test_pio_overflow(void)
     for (int psn = 0; psn < PIO_DEPTH; psn++) {
         send_by_pio(d, psn, 0);
     }
-    g_assert_cmphex(credits(d), ==, 0);
+    g_assert_cmphex(returned_credits(d), ==, 0);
     send_by_pio(d, PIO_DEPTH, 0);
-    g_assert_cmphex(credits(d), ==, R_CR_STATUS_MASK);
-    g_assert_cmphex(read_csr(d, SEND_CTXT(A_SEND_CTXT_ERR_STATUS)), ==,
-                    R_SEND_CTXT_ERR_STATUS_PIO_WRITE_OVERFLOW_ERR_MASK);
+    g_assert_cmphex(returned_credits(d), ==, R_CR_STATUS_MASK);
     AWAIT(function_interrupted(d->f, vector));
 
     function_set_faults(d->f, "");
-    start_send_context(d);
-    send_by_pio(d, 99, 8);
-    expect_packet(d, 99, 8);
+    expect_context_error(d, PIO_ERROR(WRITE_OVERFLOW));
 }
 
 static void test_withheld_credits(void)
@@ -64,9 +53,9 @@ static void test_withheld_credits(void)
     function_set_faults(d->f, "withhold-credits");
     send_by_pio(d, 1, 100);
     expect_packet(d, 1, 100);
-    g_assert_cmpuint(credits(d), ==, 0);
+    g_assert_cmpuint(returned_credits(d), ==, 0);
     function_set_faults(d->f, "");
-    AWAIT(credits(d) == 2);
+    AWAIT(returned_credits(d) == 2);
 }
 
 static void test_sdma_wrap(void)
@@ -100,19 +89,13 @@ static void test_every_engine(void)
     }
 }
 
-/* The engine has halted, alone, and works again after a restart. */
-static void expect_engine_error(Driver *d, uint64_t error)
+/* Engine 1 has halted alone. */
+static void expect_lone_error(Driver *d, uint64_t error)
 {
     AWAIT(read_csr(d, SEND_DMA(1, A_SEND_DMA_ENG_ERR_STATUS)));
-    g_assert_cmphex(read_csr(d, SEND_DMA(1, A_SEND_DMA_ENG_ERR_STATUS)), ==,
-                    error);
-    g_assert_cmphex(read_csr(d, SEND_DMA(1, A_SEND_DMA_STATUS)), ==,
-                    R_SEND_DMA_STATUS_ENG_HALTED_MASK);
     send_by_sdma(d, 0, 1, 64);
     expect_packet(d, 1, 64);
-    start_engine(d, 1);
-    send_by_sdma(d, 1, 2, 64);
-    expect_packet(d, 2, 64);
+    expect_engine_error(d, 1, error);
 }
 
 static void test_sdma_errors(void)
@@ -123,25 +106,25 @@ static void test_sdma_errors(void)
     start_engine(d, 0);
     start_engine(d, 1);
     queue_descriptor(d, 1, UNMAPPED_ADDRESS, 64, FIRST | LAST);
-    expect_engine_error(d, SDMA_ERROR(MEM_READ));
+    expect_lone_error(d, SDMA_ERROR(MEM_READ));
     queue_descriptor(d, 1, d->f->bar.addr, 64, FIRST | LAST);
-    expect_engine_error(d, SDMA_ERROR(MEM_READ));
+    expect_lone_error(d, SDMA_ERROR(MEM_READ));
     queue_descriptor(d, 1, zeros, 64, LAST);
-    expect_engine_error(d, SDMA_ERROR(FIRST_DESC));
+    expect_lone_error(d, SDMA_ERROR(FIRST_DESC));
     queue_descriptor(d, 1, zeros, 64, FIRST | LAST);
-    expect_engine_error(d, SDMA_ERROR(LENGTH_MISMATCH));
+    expect_lone_error(d, SDMA_ERROR(LENGTH_MISMATCH));
     queue_descriptor(d, 1, zeros, 16000, FIRST);
     queue_descriptor(d, 1, zeros, 16000, LAST);
-    expect_engine_error(d, SDMA_ERROR(TOO_LONG));
+    expect_lone_error(d, SDMA_ERROR(TOO_LONG));
     write_csr(d, SEND_DMA(1, A_SEND_DMA_TAIL), SDMA_ENTRIES);
-    expect_engine_error(d, SDMA_ERROR(TAIL_OUT_OF_BOUNDS));
+    expect_lone_error(d, SDMA_ERROR(TAIL_OUT_OF_BOUNDS));
     d->engines[1].queued += SDMA_ENTRIES;
     queue_descriptor(d, 1, zeros, 64, FIRST | LAST);
-    expect_engine_error(d, SDMA_ERROR(GEN_MISMATCH));
+    expect_lone_error(d, SDMA_ERROR(GEN_MISMATCH));
     g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 7);
 
     function_set_faults(d->f, "sdma-error,engine=1");
-    expect_engine_error(d, SDMA_ERROR(MEM_READ));
+    expect_lone_error(d, SDMA_ERROR(MEM_READ));
 }
 
 static void test_stopped_machine(void)
@@ -166,22 +149,165 @@ static void test_bus_mastering_off(void)
 
     send_by_pio(d, 0, 64);
     expect_packet(d, 0, 64);
-    returned = credits(d);
+    returned = returned_credits(d);
     qtest_writeq(d->f->qemu, d->credits, 0);
 
     qpci_config_writew(d->f->pci, PCI_COMMAND, command & ~PCI_COMMAND_MASTER);
     write_csr(d, SEND_CTXT(A_SEND_CTXT_CREDIT_FORCE), 1);
-    g_assert_cmpuint(credits(d), ==, 0);
+    g_assert_cmpuint(returned_credits(d), ==, 0);
     g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 1);
 
     qpci_config_writew(d->f->pci, PCI_COMMAND, command);
     write_csr(d, SEND_CTXT(A_SEND_CTXT_CREDIT_FORCE), 1);
-    g_assert_cmpuint(credits(d), ==, returned);
+    g_assert_cmpuint(returned_credits(d), ==, returned);
     g_assert_cmpuint(returned, >, 0);
+}
+
+static void queue_words(Driver *d, uint64_t first, uint64_t second)
+{
+    Engine *engine = &d->engines[0];
+
+    qtest_writeq(d->f->qemu, engine->ring + 16 * engine->queued, first);
+    qtest_writeq(d->f->qemu, engine->ring + 16 * engine->queued + 8, second);
+    write_csr(d, SEND_DMA(0, A_SEND_DMA_TAIL), ++engine->queued);
+}
+
+/* The whole frame for the copy mode, and only its payload for the others. */
+static void queue_with_ahg(Driver *d, uint32_t psn, unsigned mode,
+                           uint64_t update)
+{
+    uint8_t frame[FRAME_SIZE];
+    size_t len = build_frame(d, frame, psn, 64);
+    size_t skip = mode == SDMA_AHG_COPY ? 0 : PBC_SIZE + HEADER_SIZE;
+    uint64_t addr = function_alloc(d->f, len);
+
+    qtest_bufwrite(d->f->qemu, addr, frame + skip, len - skip);
+    queue_words(d, FIELD_DP64(addr | FIRST | LAST, SDMA_DESC0, BYTE_COUNT,
+                              len - skip),
+                update << 32 | mode << R_SDMA_DESC1_HEADER_MODE_SHIFT |
+                R_SDMA_DESC1_HEADER_INDEX_MASK |
+                skip / 4 << R_SDMA_DESC1_HEADER_DWS_SHIFT);
+}
+
+/* @byte counts from the PSN's most significant. */
+static uint64_t psn_update(unsigned byte, uint8_t value)
+{
+    return R_SDMA_AHG_UPDATE_ENABLE_MASK | 6 << R_SDMA_AHG_INDEX_SHIFT |
+           8 << R_SDMA_AHG_FIELD_LEN_SHIFT |
+           8 * byte << R_SDMA_AHG_FIELD_START_SHIFT | value;
+}
+
+static void test_generated_headers(void)
+{
+    g_autoptr(Driver) d = driver_open_active("", 1);
+
+    start_engine(d, 0);
+    queue_with_ahg(d, 0x0101, SDMA_AHG_COPY, 0);
+    expect_packet(d, 0x0101, 64);
+    queue_with_ahg(d, 0x0201, SDMA_AHG_APPLY_UPDATE1, psn_update(2, 2));
+    expect_packet(d, 0x0201, 64);
+
+    /* The saved header is as it was, and a field may not leave its dword. */
+    queue_with_ahg(d, 0x030104, SDMA_AHG_APPLY_UPDATE3, 0);
+    queue_words(d, psn_update(1, 3) << 32, 0);
+    queue_words(d, 0, (psn_update(3, 4) | R_SDMA_AHG_FIELD_LEN_MASK) << 32);
+    expect_packet(d, 0x030104, 64);
+    g_assert_cmpuint(function_counter(d->f, "tx-ahg-packets"), ==, 2);
+
+    queue_with_ahg(d, 1, SDMA_AHG_APPLY_UPDATE3 + 1, 0);
+    expect_engine_error(d, 0, SDMA_ERROR(HEADER_SELECT));
+}
+
+#define CHECK(name) R_SEND_CTXT_CHECK_ENABLE_##name##_MASK
+
+/* Send the frame with only @check enabled. */
+static void try_check(Driver *d, const uint8_t *frame, size_t len,
+                      uint64_t check, bool allowed)
+{
+    write_csr(d, SEND_CTXT(A_SEND_CTXT_CHECK_ENABLE),
+              CHECK(CHECK_ENABLE) | check);
+    send_frame_by_pio(d, frame, len);
+    g_assert_cmphex(read_csr(d, A_SEND_EGRESS_ERR_INFO), ==,
+                    allowed ? 0 : check);
+    write_csr(d, SEND_CTXT(A_SEND_CTXT_CHECK_ENABLE), 0);
+    write_csr(d, A_SEND_EGRESS_ERR_INFO, UINT64_MAX);
+    if (allowed) {
+        take_header(d);
+    } else {
+        expect_context_error(d, PIO_ERROR(DISALLOWED_PACKET));
+    }
+}
+
+static void test_integrity_checks(void)
+{
+    static const struct {
+        uint64_t check, offset, good, bad;
+    } cases[] = {
+        { CHECK(CHECK_VL), A_SEND_CTXT_CHECK_VL, 0xfffe, 0x0001 },
+        { CHECK(CHECK_JOB_KEY), A_SEND_CTXT_CHECK_JOB_KEY, 0x1ffff0007,
+          0xffff0007 },
+        { CHECK(CHECK_PARTITION_KEY), A_SEND_CTXT_CHECK_PARTITION_KEY, 0x8001,
+          0x8002 },
+        { CHECK(CHECK_SLID), A_SEND_CTXT_CHECK_SLID, 0xfffe0004, 0xffff0004 },
+        { CHECK(CHECK_OPCODE), A_SEND_CTXT_CHECK_OPCODE, 0xc000, 0xc0c0 },
+    };
+    g_autoptr(Driver) d = driver_open_active("", 1);
+    uint8_t frame[FRAME_SIZE];
+    size_t len = build_frame(d, frame, 1, 64);
+
+    write_csr(d, A_SEND_BTH_QP, FIELD_DP64(0, SEND_BTH_QP, KDETH_QP, 0x80));
+    try_check(d, frame, len, CHECK(DISALLOW_KDETH_PACKETS), true);
+    try_check(d, frame, len, CHECK(DISALLOW_NON_KDETH_PACKETS), false);
+
+    stw_be_p(frame + FRAME_SLID, 5);
+    stw_be_p(frame + FRAME_PKEY, 0x8001);
+    stl_be_p(frame + FRAME_QP, 0x800000);
+    stq_le_p(frame + PBC_SIZE + HEADER_SIZE, R_KDETH_JKEY_MASK);
+    try_check(d, frame, len, CHECK(DISALLOW_KDETH_PACKETS), false);
+    for (int i = 0; i < ARRAY_SIZE(cases); i++) {
+        write_csr(d, SEND_CTXT(cases[i].offset), cases[i].good);
+        try_check(d, frame, len, cases[i].check, true);
+        write_csr(d, SEND_CTXT(cases[i].offset), cases[i].bad);
+        try_check(d, frame, len, cases[i].check, false);
+    }
+    g_assert_cmpuint(function_counter(d->f, "drop-tx-disallowed"), ==,
+                     2 + ARRAY_SIZE(cases));
+}
+
+static void test_egress_drops(void)
+{
+    g_autoptr(Driver) d = driver_open_active("", 1);
+    uint8_t frame[FRAME_SIZE];
+    size_t len = build_frame(d, frame, 1, 64);
+
+    /* On a VL with no length, and on one that does not exist. */
+    for (int vl = 1; vl <= HFI1_DATA_VLS; vl += HFI1_DATA_VLS - 1) {
+        stq_le_p(frame, FIELD_DP64(len / 4, PBC, VL, vl));
+        send_frame_by_pio(d, frame, len);
+    }
+    g_assert_cmpuint(function_counter(d->f, "drop-tx-vl"), ==, 2);
+
+    /* Shorter than its LRH says, and no more than a PBC. */
+    stq_le_p(frame, len / 4 - 1);
+    send_frame_by_pio(d, frame, len - 4);
+    stq_le_p(frame, PBC_SIZE / 4);
+    send_frame_by_pio(d, frame, PBC_SIZE);
+    g_assert_cmpuint(function_counter(d->f, "drop-tx-malformed"), ==, 2);
+
+    d->dlid = 0xbfff;
+    send_by_pio(d, 1, 64);
+    g_assert_cmpuint(function_counter(d->f, "drop-by-manager"), ==, 1);
+    g_assert_cmpuint(returned_credits(d), ==, d->blocks_written);
+    d->dlid = 1;
+    send_by_pio(d, 2, 64);
+    expect_packet(d, 2, 64);
 }
 
 void add_send_tests(void)
 {
+    qtest_add_func("/hfi1/egress/drops", test_egress_drops);
+    qtest_add_func("/hfi1/pio/integrity-checks", test_integrity_checks);
+    qtest_add_func("/hfi1/sdma/generated-headers", test_generated_headers);
     qtest_add_func("/hfi1/pio/wrap", test_pio);
     qtest_add_func("/hfi1/pio/overflow", test_pio_overflow);
     qtest_add_func("/hfi1/pio/withheld-credits", test_withheld_credits);

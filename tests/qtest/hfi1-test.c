@@ -97,6 +97,8 @@ static void test_faults_property(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    add_chip_tests();
+    add_hostile_tests();
     add_link_tests();
     add_send_tests();
     add_receive_tests();

@@ -249,11 +249,11 @@ static void test_largest_queues(void)
     for (int shares = 0; shares < 2; shares++) {
         make_largest_qp(d, QP + shares, shares);
         ring_doorbell(d, DB_RQ + shares, shares ? SRQ : QP, MAX_WQES);
-        set_running(d, false);
+        function_set_running(d->f, false);
         ring_doorbell(d, DB_SQ, QP + shares, MAX_WQES);
         g_assert_cmpuint(function_counter(d->f, "tx-sends"), <=,
                          shares * MAX_WQES + 3);
-        set_running(d, true);
+        function_set_running(d->f, true);
         AWAIT_COUNTER(d->f, "completions", (1 + shares) * 2 * MAX_WQES);
     }
     assert_counter(d, "qp-errors", 0);
@@ -272,7 +272,7 @@ static void test_flush_is_bounded(void)
     make_largest_cq(d);
     qtest_writel(d->f->qemu, make_largest_qp(d, QP, false).record, MAX_WQES);
     make_largest_qp(d, QP + 1, false);
-    set_running(d, false);
+    function_set_running(d->f, false);
     apply(context, WITH({ QPC_SQ_PRODUCER_IDX, MAX_WQES },
                         { QPC_RQ_PRODUCER_IDX, MAX_WQES }));
     assert_done(modify_qp(d, QP, QP_ST_ERR, context));
@@ -281,7 +281,7 @@ static void test_flush_is_bounded(void)
     ring_doorbell(d, DB_SQ, QP + 1, MAX_WQES);
     assert_counter(d, "completions-flushed", 512);
     /* The guest's clock stands still, so the rest waits for no timer. */
-    set_running(d, true);
+    function_set_running(d->f, true);
     AWAIT_COUNTER(d->f, "completions-flushed", 3 * MAX_WQES);
     assert_works(d);
 }
@@ -551,7 +551,7 @@ static Qp begin_transfer(Hns *d, uint32_t local_key, uint32_t remote_key)
     /* Only an idle QP sends at once. */
     post_wqe(d, &qp, WITH({ WQE_SGE_NUM, 0 }));
     expect_send(d, 0, CQE_SUCCESS);
-    set_running(d, false);
+    function_set_running(d->f, false);
     packets = function_counter(d->f, "tx-ipv4-packets");
     fill(d, d->memory, LONG_MESSAGE);
     qtest_memset(d->f->qemu, d->memory + RECEIVE_OFFSET, 0, LONG_MESSAGE);
@@ -571,7 +571,7 @@ static void test_region_destroyed_in_use(void)
         assert_done(make_region(d, NULL));
         begin_transfer(d, local ? OTHER_KEY : KEY, local ? KEY : OTHER_KEY);
         assert_done(run(d, MB_DESTROY_MPT, OTHER_KEY >> 8, NULL));
-        set_running(d, true);
+        function_set_running(d->f, true);
         if (local) {
             expect_send(d, 1, CQE_LOCAL_PROT_ERR);
         } else {
@@ -601,7 +601,7 @@ static void test_qp_destroyed_in_use(void)
         } else {
             command(d, ROCEE_RING, OPC_FUNC_CLEAR, 1);
         }
-        set_running(d, true);
+        function_set_running(d->f, true);
         AWAIT_COUNTER(d->f, i < 2 ? "drop-rx-no-qp" : "drop-rx-lan-disabled",
                       i == 1 ? 6 : 3);
         assert_zero(d, d->memory + RECEIVE_OFFSET, LONG_MESSAGE);
@@ -651,7 +651,7 @@ static void test_eq_destroyed_in_use(void)
     ring_doorbell(d, DB_CQ_ARM, CQ_ID, 1);
     assert_done(run(d, MB_DESTROY_CEQC, 0, NULL));
     assert_refused(run(d, MB_DESTROY_CEQC, 0, NULL));
-    set_running(d, true);
+    function_set_running(d->f, true);
     expect_send(d, 1, CQE_SUCCESS);
     assert_counter(d, "drop-event", 1);
     assert_zero(d, d->ceq.page, EQE_SIZE);
@@ -664,7 +664,7 @@ static void test_bus_master_off(void)
 
     begin_transfer(d, KEY, KEY);
     function_set_bus_master(d->f, false);
-    set_running(d, true);
+    function_set_running(d->f, true);
     AWAIT_COUNTER(d->f, "qp-errors", 1);
     assert_counter(d, "drop-event", 1);
     assert_zero(d, d->memory + RECEIVE_OFFSET, LONG_MESSAGE);

@@ -441,13 +441,13 @@ static unsigned ring_once(Lan *lan, unsigned count, size_t len,
     qtest_bufwrite(qemu, lan->tx, ring, count * BD_SIZE);
     qtest_bufwrite(qemu, lan->packet, lan->frame, len);
     write32(lan->d, TX_RING + BD_NUM, UINT32_MAX);
-    set_running(lan->d, false);
+    function_set_running(lan->d->f, false);
     write32(lan->d, TX_DOORBELL, count);
     while (taken < count &&
            !qtest_readw(qemu, lan->tx + taken * BD_SIZE + BD_FLAGS)) {
         taken++;
     }
-    set_running(lan->d, true);
+    function_set_running(lan->d->f, true);
     return taken;
 }
 

@@ -184,9 +184,3 @@ void reset_and_assert_works(Hns *d)
     hns_set_up(d);
     assert_works(d);
 }
-
-void set_running(Hns *d, bool running)
-{
-    qtest_qmp_assert_success(d->f->qemu, "{'execute': %s}",
-                             running ? "cont" : "stop");
-}

@@ -70,8 +70,6 @@ void assert_zero(Hns *d, uint64_t address, size_t len);
 /* A new QP moves data, and the monitor answers. */
 void assert_works(Hns *d);
 void reset_and_assert_works(Hns *d);
-/* While it is stopped, the device does only what a register write does. */
-void set_running(Hns *d, bool running);
 
 void add_verbs_tests(void);
 void add_lan_tests(void);

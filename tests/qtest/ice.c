@@ -20,11 +20,13 @@
 #define QTX_DBELL       0x2c0000
 #define ADMIN_ENTRIES   4
 #define LAN_ENTRIES     8
+#define MOST_ADMIN_ENTRIES  1023
+#define MOST_LAN_ENTRIES    8191
 #define MISC_VECTOR     1
 #define FIN_PUSH_ACK    0x19
 #define ACK             0x10
 
-enum { BAL, LEN = 0x200, HEAD = 0x300, TAIL = 0x400 };
+enum { BAL, BAH = 0x100, LEN = 0x200, HEAD = 0x300, TAIL = 0x400 };
 enum {
     OK, NO_ENTRY = 2, NO_MEMORY = 9, FAULT = 11, INVALID = 14, NO_SPACE = 16,
     UNKNOWN,
@@ -242,26 +244,38 @@ typedef struct Lan {
     unsigned sent, received;
 } Lan;
 
+static unsigned add_tx_queue(Function *f, uint64_t ring, unsigned entries)
+{
+    Admin a = open_admin(f);
+    uint32_t parent = entry_point(&a);
+
+    clear(&a);
+    stq_le_p(a.data, 1ULL << 32 | parent);
+    stq_le_p(a.data + 16, ring / 128);
+    stl_le_p(a.data + 32, entries << 7);
+    return call(&a, 0x0c30, 56);
+}
+
+/* With buffers of 128 bytes. Return QRX_CTRL. */
+static uint32_t add_rx_queue(Function *f, uint64_t ring, unsigned entries)
+{
+    write32(f, QRX_CTRL, 0);
+    write32(f, QRX_CONTEXT(1), ring / 128);
+    write32(f, QRX_CONTEXT(2), entries << 25 | ring / 128 >> 32);
+    write32(f, QRX_CONTEXT(3), 1 << 6 | entries >> 7);
+    write32(f, QRX_CTRL, 1);
+    return read32(f, QRX_CTRL);
+}
+
 static Lan open_lan(Function *f)
 {
     Lan lan = {
         f, function_alloc(f, 4096), function_alloc(f, 4096),
         function_alloc(f, 4096), function_alloc(f, 4096),
     };
-    Admin a = open_admin(f);
-    uint32_t parent = entry_point(&a);
 
-    clear(&a);
-    stq_le_p(a.data, 1ULL << 32 | parent);
-    stq_le_p(a.data + 16, lan.tx / 128);
-    stl_le_p(a.data + 32, LAN_ENTRIES << 7);
-    EXPECT(OK, &a, 0x0c30, 56);
-    /* Buffers of 128 bytes. */
-    write32(f, QRX_CONTEXT(1), lan.rx / 128);
-    write32(f, QRX_CONTEXT(2), LAN_ENTRIES << 25);
-    write32(f, QRX_CONTEXT(3), 1 << 6);
-    write32(f, QRX_CTRL, 1);
-    g_assert_cmphex(read32(f, QRX_CTRL), ==, 5);
+    g_assert_cmpuint(add_tx_queue(f, lan.tx, LAN_ENTRIES), ==, OK);
+    g_assert_cmphex(add_rx_queue(f, lan.rx, LAN_ENTRIES), ==, 5);
     return lan;
 }
 
@@ -345,6 +359,130 @@ static void test_ethernet(void)
     g_assert_cmpuint(function_counter(f, "guest-errors"), ==, 2);
 }
 
+/* Expect so many more mistakes, and then a device that recovers. */
+static void expect_mistakes(Function *f, unsigned count)
+{
+    Lan lan;
+
+    function_expect_mistakes(f, count);
+    write32(f, PFGEN_CTRL, 1);
+    lan = open_lan(f);
+    exchange_segments(&lan, count);
+    write32(f, PFGEN_CTRL, 1);
+}
+
+static void test_hostile_admin(void)
+{
+    g_autoptr(Function) f = function_start(ICE_DEVICE);
+    uint64_t ring = function_alloc(f, 32 * MOST_ADMIN_ENTRIES);
+
+    write32(f, ATQ + TAIL, 1);
+    g_assert_cmpuint(read32(f, ATQ + HEAD), ==, 0);
+    expect_mistakes(f, 0);
+
+    write32(f, ATQ + LEN, BIT(31));
+    write32(f, ATQ + TAIL, 1);
+    g_assert_cmphex(read32(f, ATQ + LEN), ==, 0);
+    expect_mistakes(f, 1);
+
+    for (int i = 0; i < BAD_ADDRESSES; i++) {
+        uint64_t bad = function_bad_address(f, i);
+        Admin a = open_admin(f);
+
+        qtest_writeq(f->qemu, a.ring, 16ULL << 32 | 0x0107 << 16 | 0x1000);
+        qtest_writeq(f->qemu, a.ring + 24, ror64(bad, 32));
+        write32(f, ATQ + TAIL, 1);
+        g_assert_cmpuint(qtest_readw(f->qemu, a.ring + 6), ==, FAULT);
+        write32(f, ATQ + BAL, bad);
+        write32(f, ATQ + BAH, bad >> 32);
+        write32(f, ATQ + TAIL, 2);
+        g_assert_cmphex(read32(f, ATQ + LEN), ==, ADMIN_ENTRIES);
+        expect_mistakes(f, 2);
+    }
+
+    for (int i = 0; i < MOST_ADMIN_ENTRIES; i++) {
+        qtest_writew(f->qemu, ring + 32 * i + 2, 0x0001);
+    }
+    write32(f, ATQ + BAL, ring);
+    write32(f, ATQ + LEN, UINT32_MAX >> 19 | BIT(31));
+    function_set_running(f, false);
+    write32(f, ATQ + TAIL, MOST_ADMIN_ENTRIES - 1);
+    g_assert_cmpuint(read32(f, ATQ + HEAD), ==, COMMANDS_AT_ONCE);
+    function_set_running(f, true);
+    AWAIT(read32(f, ATQ + HEAD) == MOST_ADMIN_ENTRIES - 1);
+    expect_mistakes(f, 0);
+}
+
+static void send_to_self(Lan *lan)
+{
+    qtest_memwrite(lan->f->qemu, lan->out, "\2hfi\0\1", 6);
+    put_tx(lan, lan->out, 60ULL << 34 | 0x30);
+    write32(lan->f, QTX_DBELL, lan->sent % LAN_ENTRIES);
+}
+
+static void test_hostile_sends(void)
+{
+    g_autoptr(Function) f = function_start(ICE_DEVICE);
+    uint64_t zeros = function_alloc(f, 16 * MOST_LAN_ENTRIES);
+    Lan lan;
+
+    write32(f, QTX_DBELL, UINT32_MAX);
+    expect_mistakes(f, 0);
+    g_assert_cmpuint(add_tx_queue(f, zeros, 0), ==, INVALID);
+    expect_mistakes(f, 1);
+
+    /* A packet that never ends, and a tail outside the ring. */
+    for (int beyond = 0; beyond < 2; beyond++) {
+        g_assert_cmpuint(add_tx_queue(f, zeros, MOST_LAN_ENTRIES), ==, OK);
+        write32(f, QTX_DBELL, MOST_LAN_ENTRIES - 1 + beyond);
+        expect_mistakes(f, 1);
+    }
+    for (int i = 0; i < BAD_ADDRESSES; i++) {
+        g_assert_cmpuint(add_tx_queue(f, function_bad_address(f, i), 8), ==,
+                         OK);
+        write32(f, QTX_DBELL, 1);
+        expect_mistakes(f, 1);
+        lan = open_lan(f);
+        put_tx(&lan, function_bad_address(f, i), 60ULL << 34 | 0x30);
+        write32(f, QTX_DBELL, 1);
+        expect_mistakes(f, 1);
+    }
+
+    lan = open_lan(f);
+    function_set_bus_master(f, false);
+    send_to_self(&lan);
+    function_set_bus_master(f, true);
+    g_assert_cmphex(qtest_readq(f->qemu, lan.tx + 8) & 0xf, ==, 0);
+    expect_mistakes(f, 1);
+}
+
+static void test_hostile_receives(void)
+{
+    g_autoptr(Function) f = function_start(ICE_DEVICE);
+    Lan lan = open_lan(f);
+
+    g_assert_cmphex(add_rx_queue(f, lan.rx, 0), ==, 0);
+    send_to_self(&lan);
+    AWAIT_COUNTER(f, "drop-rx-lan-disabled", 1);
+    add_rx_queue(f, lan.rx, MOST_LAN_ENTRIES);
+    write32(f, QRX_TAIL, MOST_LAN_ENTRIES);
+    send_to_self(&lan);
+    AWAIT_COUNTER(f, "drop-rx-lan-no-buffer", 1);
+    expect_mistakes(f, 0);
+
+    for (int i = 0; i < 2 * BAD_ADDRESSES; i++) {
+        uint64_t bad = function_bad_address(f, i / 2);
+
+        lan = open_lan(f);
+        qtest_writeq(f->qemu, lan.rx, bad);
+        add_rx_queue(f, i % 2 ? bad : lan.rx, LAN_ENTRIES);
+        write32(f, QRX_TAIL, 1);
+        send_to_self(&lan);
+        AWAIT(read32(f, QRX_CTRL) == 0);
+        expect_mistakes(f, 1);
+    }
+}
+
 void add_ice_tests(void)
 {
     qtest_add_func("/ice/firmware", test_firmware);
@@ -353,4 +491,7 @@ void add_ice_tests(void)
     qtest_add_func("/ice/bad-commands", test_bad_commands);
     qtest_add_func("/ice/link-events", test_link_events);
     qtest_add_func("/ice/ethernet", test_ethernet);
+    qtest_add_func("/ice/hostile/admin", test_hostile_admin);
+    qtest_add_func("/ice/hostile/sends", test_hostile_sends);
+    qtest_add_func("/ice/hostile/receives", test_hostile_receives);
 }

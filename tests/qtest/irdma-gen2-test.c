@@ -28,6 +28,7 @@ static const Generation gen2 = {
     .wqealloc = 0x7f0000,
     .cqarm = 0x7f0040,
     .dyn_ctl = GLINT_DYN_CTL + 4 * RDMA_VECTOR,
+    .event_code_shift = 34,
     .map_vector = map_vector,
 };
 

@@ -16,9 +16,12 @@
 #define PFGEN_CTRL      0x0840700c
 #define MAILBOX_ENTRIES 4
 #define LAN_ENTRIES     4
+#define MOST_ENTRIES    16384
+#define MAC             "\2hfi\0\1"
 #define OP_EVENT        522
 
 enum { BAL, BAH = 4, LEN = 8, HEAD = 12, TAIL = 16 };
+enum { TX, RX, COMPLETIONS, BUFFERS, QUEUE_TYPES };
 
 static struct {
     uint64_t atq, arq, request, reply;
@@ -33,6 +36,10 @@ static void open_mailbox(Function *f)
         function_alloc(f, 4096), function_alloc(f, 4096),
         function_alloc(f, 4096), function_alloc(f, 4096),
     };
+    for (int reg = LEN; reg <= TAIL; reg += 4) {
+        write32(f, ATQ + reg, 0);
+        write32(f, ARQ + reg, 0);
+    }
     write32(f, ATQ + BAL, box.atq);
     write32(f, ATQ + LEN, BIT(31) | MAILBOX_ENTRIES);
     write32(f, ARQ + BAL, box.arq);
@@ -48,7 +55,7 @@ static uint64_t put_descriptor(Function *f, uint64_t ring, unsigned position,
     stw_le_p(desc + 4, len);
     stl_le_p(desc + 8, opcode);
     stw_le_p(desc + 20, position + 100);
-    stl_le_p(desc + 28, buffer);
+    stq_le_p(desc + 24, ror64(buffer, 32));
     qtest_memwrite(f->qemu, address, desc, sizeof(desc));
     return address;
 }
@@ -105,6 +112,7 @@ static const Generation gen3 = {
     .cqarm = 0x0c000040,
     .dyn_ctl = 0x08900000 + 0x1000 * RDMA_VECTOR,
     .long_cqes = true,
+    .event_code_shift = 50,
     .map_vector = map_vector,
 };
 
@@ -141,10 +149,10 @@ static void expect_link(Function *f, bool up)
     g_assert_cmpuint(box.data[12], ==, up);
 }
 
-static uint64_t add_queue(Function *f, unsigned type)
+static uint32_t configure_queue(Function *f, unsigned type, uint64_t ring,
+                                unsigned entries)
 {
-    uint64_t ring = function_alloc(f, 4096);
-    uint8_t config[112] = { [4] = 1 }, enable[32] = { [8] = 1, [16] = type };
+    uint8_t config[112] = { [4] = 1 };
     bool receives = type % 2;
     uint8_t *entry = config + (receives ? 32 : 16);
 
@@ -154,37 +162,63 @@ static uint64_t add_queue(Function *f, unsigned type)
         stl_le_p(entry + 20, 64);   /* the buffers' size */
         stl_le_p(entry + 24, 1500);
     }
-    entry[receives ? 28 : 24] = LAN_ENTRIES;
-    g_assert_cmpuint(call(f, 505 + receives, config, sizeof(config)), ==, 0);
-    g_assert_cmpuint(call(f, 507, enable, sizeof(enable)), ==, 0);
-    return ring;
+    stw_le_p(entry + (receives ? 28 : 24), entries);
+    return call(f, 505 + receives, config, sizeof(config));
+}
+
+static void create_vport(Function *f)
+{
+    uint8_t request[160] = { [2] = 1, [4] = 1 };
+
+    open_mailbox(f);
+    g_assert_cmpuint(call(f, 501, request, sizeof(request)), ==, 0);
+    g_assert_cmpmem(box.data + 24, 6, MAC, 6);
+}
+
+static Function *start_with_link(void)
+{
+    Function *f = function_start(gen3.device);
+
+    create_vport(f);
+    expect_link(f, true);
+    return f;
+}
+
+/* Reset the function, and start a vport on new rings. */
+static void open_vport(Function *f, uint64_t *rings)
+{
+    uint8_t request[8] = { };
+
+    write32(f, PFGEN_CTRL, 1);
+    create_vport(f);
+    for (int type = 0; type < QUEUE_TYPES; type++) {
+        uint8_t enable[32] = { [8] = 1, [16] = type };
+
+        rings[type] = function_alloc(f, 4096);
+        g_assert_cmpuint(configure_queue(f, type, rings[type], LAN_ENTRIES), ==,
+                         0);
+        g_assert_cmpuint(call(f, 507, enable, sizeof(enable)), ==, 0);
+    }
+    g_assert_cmpuint(call(f, 503, request, 8), ==, 0);
+    expect_link(f, true);
 }
 
 /* A frame to our own address comes back, spread over two buffers. */
 static void test_ethernet(void)
 {
-    g_autoptr(Function) f = function_start(gen3.device);
-    uint8_t request[160] = { [2] = 1, [4] = 1 }, frame[100] = { }, back[100];
+    g_autoptr(Function) f = start_with_link();
+    uint8_t frame[100] = MAC, back[100];
     uint64_t out = function_alloc(f, 4096), in = function_alloc(f, 4096);
-    uint64_t tx, rx, completions, buffers;
+    uint64_t rings[QUEUE_TYPES];
     QTestState *qemu = f->qemu;
 
-    open_mailbox(f);
-    g_assert_cmpuint(call(f, 501, request, sizeof(request)), ==, 0);
-    memcpy(frame, box.data + 24, 6);
-    expect_link(f, true);
-    tx = add_queue(f, 0);
-    rx = add_queue(f, 1);
-    completions = add_queue(f, 2);
-    buffers = add_queue(f, 3);
-    g_assert_cmpuint(call(f, 503, request, 8), ==, 0);
-    expect_link(f, true);
-
+    open_vport(f, rings);
     for (uint64_t i = 0; i < 3 * LAN_ENTRIES; i++) {
-        uint64_t last = rx + 32 * ((2 * i + 1) % LAN_ENTRIES);
+        uint64_t last = rings[RX] + 32 * ((2 * i + 1) % LAN_ENTRIES);
 
         for (int half = 0; half < 2; half++) {
-            uint64_t desc = buffers + 32 * ((2 * i + half) % LAN_ENTRIES);
+            uint64_t desc = rings[BUFFERS] +
+                            32 * ((2 * i + half) % LAN_ENTRIES);
 
             qtest_writeq(qemu, desc, 2 * i + half);
             qtest_writeq(qemu, desc + 8, in + 64 * half);
@@ -192,13 +226,14 @@ static void test_ethernet(void)
         write32(f, BUFFER_TAIL, (2 * i + 2) % LAN_ENTRIES);
         frame[99] = i;
         qtest_memwrite(qemu, out, frame, sizeof(frame));
-        qtest_writeq(qemu, tx + 16 * (i % LAN_ENTRIES), out);
-        qtest_writeq(qemu, tx + 16 * (i % LAN_ENTRIES) + 8,
+        qtest_writeq(qemu, rings[TX] + 16 * (i % LAN_ENTRIES), out);
+        qtest_writeq(qemu, rings[TX] + 16 * (i % LAN_ENTRIES) + 8,
                      sizeof(frame) << 48 | i << 32 | 0x2c);
         write32(f, TX_TAIL, (i + 1) % LAN_ENTRIES);
 
         AWAIT_COUNTER(f, "rx-lan-unicast", i + 1);
-        g_assert_cmphex(qtest_readl(qemu, completions + 8 * (i % LAN_ENTRIES)),
+        g_assert_cmphex(qtest_readl(qemu, rings[COMPLETIONS] +
+                                          8 * (i % LAN_ENTRIES)),
                         ==, i << 16 | !(i / LAN_ENTRIES % 2) << 15 | 2 << 11);
         g_assert_cmphex(qtest_readw(qemu, last + 4), ==,
                         !(2 * i / LAN_ENTRIES % 2) << 14 | 36);
@@ -213,6 +248,95 @@ static void test_ethernet(void)
     function_set_link(f, true);
     expect_link(f, false);
     expect_link(f, true);
+}
+
+static void test_hostile_mailbox(void)
+{
+    g_autoptr(Function) f = function_start(gen3.device);
+    uint8_t request[8] = { };
+
+    write32(f, ATQ + TAIL, 1);
+    write32(f, ARQ + TAIL, 1);
+    function_expect_mistakes(f, 0);
+    write32(f, ATQ + LEN, BIT(31));
+    write32(f, ATQ + TAIL, 1);
+    g_assert_cmphex(read32(f, ATQ + LEN), ==, 0);
+    function_expect_mistakes(f, 1);
+
+    for (int i = 0; i < BAD_ADDRESSES; i++) {
+        uint64_t bad = function_bad_address(f, i);
+
+        /* A request's buffer, and then a reply's. */
+        write32(f, PFGEN_CTRL, 1);
+        open_mailbox(f);
+        put_descriptor(f, box.atq, box.sent++, bad, 8, 1);
+        write32(f, ATQ + TAIL, box.sent);
+        g_assert_cmpuint(receive_message(f, 1), ==, EINVAL);
+        send_message(f, 1, request, 8);
+        put_descriptor(f, box.arq, box.received, bad, 8, 0);
+        write32(f, ARQ + TAIL, ++box.received);
+        g_assert_cmpuint(qtest_readl(f->qemu, box.arq + 32 + 12), ==, EIO);
+        g_assert_cmpuint(call(f, 1, request, 8), ==, 0);
+
+        write32(f, ATQ + BAL, bad);
+        write32(f, ATQ + BAH, bad >> 32);
+        send_message(f, 1, request, 8);
+        g_assert_cmphex(read32(f, ATQ + LEN), ==, MAILBOX_ENTRIES);
+        function_expect_mistakes(f, 3);
+    }
+}
+
+static void send_to_self(Function *f, const uint64_t *rings, uint64_t out,
+                         uint64_t in)
+{
+    qtest_writeq(f->qemu, rings[BUFFERS] + 8, in);
+    write32(f, BUFFER_TAIL, 1);
+    qtest_writeq(f->qemu, rings[TX], out);
+    qtest_writeq(f->qemu, rings[TX] + 8, 60ULL << 48 | 0x2c);
+    write32(f, TX_TAIL, 1);
+}
+
+static void test_hostile_ethernet(void)
+{
+    g_autoptr(Function) f = start_with_link();
+    uint64_t rings[QUEUE_TYPES], frame = function_alloc(f, 4096), received;
+
+    qtest_memwrite(f->qemu, frame, MAC, 6);
+    write32(f, TX_TAIL, UINT32_MAX);
+    write32(f, BUFFER_TAIL, UINT32_MAX);
+    open_vport(f, rings);
+    g_assert_cmpuint(configure_queue(f, TX, frame, 0), ==, EINVAL);
+    g_assert_cmpuint(configure_queue(f, RX, frame, MOST_ENTRIES + 1), ==,
+                     EINVAL);
+    g_assert_cmpuint(configure_queue(f, TX, rings[TX], MOST_ENTRIES), ==, 0);
+    write32(f, TX_TAIL, MOST_ENTRIES);
+    function_expect_mistakes(f, 3);
+
+    for (int i = 0; i < BAD_ADDRESSES; i++) {
+        uint64_t bad = function_bad_address(f, i);
+
+        /* Each ring in turn, and then each buffer. */
+        for (int type = 0; type < QUEUE_TYPES + 2; type++) {
+            open_vport(f, rings);
+            if (type < QUEUE_TYPES) {
+                g_assert_cmpuint(configure_queue(f, type, bad, LAN_ENTRIES), ==,
+                                 0);
+            }
+            send_to_self(f, rings, type == QUEUE_TYPES ? bad : frame,
+                         type > QUEUE_TYPES ? bad : frame);
+            function_expect_mistakes(f, 1);
+        }
+    }
+
+    open_vport(f, rings);
+    function_set_bus_master(f, false);
+    send_to_self(f, rings, frame, frame);
+    function_expect_mistakes(f, 1);
+    function_set_bus_master(f, true);
+    open_vport(f, rings);
+    received = function_counter(f, "rx-lan-unicast");
+    send_to_self(f, rings, frame, frame);
+    AWAIT_COUNTER(f, "rx-lan-unicast", received + 1);
 }
 
 /* An event, then the command, and then a CQE for each WQE not yet reported. */
@@ -268,6 +392,8 @@ int main(int argc, char **argv)
     add_irdma_tests("irdma-gen3", &gen3);
     qtest_add_func("/irdma-gen3/mailbox", test_mailbox);
     qtest_add_func("/irdma-gen3/ethernet", test_ethernet);
+    qtest_add_func("/irdma-gen3/hostile/mailbox", test_hostile_mailbox);
+    qtest_add_func("/irdma-gen3/hostile/ethernet", test_hostile_ethernet);
     qtest_add_func("/irdma-gen3/error-sequence", test_error_sequence);
     return g_test_run();
 }

@@ -55,13 +55,6 @@ static void test_bad_commands(const void *gen)
     expect_cqe(d, 4, 0, 0);
 }
 
-static void arm(Irdma *d, uint64_t how)
-{
-    qtest_writeq(d->f->qemu, d->cq.shadow + A_CQ_SHADOW_ARM, how);
-    write32(d->f, d->gen->cqarm, CQ_ID);
-    write32(d->f, d->gen->dyn_ctl, R_DYN_CTL_INTENA_MASK);
-}
-
 /* The SQ, the RQ, the CQ and the CEQ all go round several times. */
 static void test_ring_wrap(const void *gen)
 {
@@ -71,7 +64,7 @@ static void test_ring_wrap(const void *gen)
     for (uint64_t i = 0; i < 3 * WQ_QUANTA; i++) {
         uint64_t event;
 
-        arm(d, R_CQ_SHADOW_ARM_ARM_NEXT_MASK);
+        arm_cq(d, R_CQ_SHADOW_ARM_ARM_NEXT_MASK);
         qtest_writeq(d->f->qemu, d->memory + 2040, i);
         post_receive(d, &b, 2048);
         post_send(d, &a, WQE_OP_SEND, SIGNALLED, KEY, 2048);
@@ -93,7 +86,7 @@ static void test_solicited(const void *gen)
     g_autoptr(Irdma) d = irdma_open(gen, "");
     Qp qp = connect_qp(d, 4, 4);
 
-    arm(d, R_CQ_SHADOW_ARM_ARM_NEXT_SE_MASK);
+    arm_cq(d, R_CQ_SHADOW_ARM_ARM_NEXT_SE_MASK);
     for (int solicited = 0; solicited < 2; solicited++) {
         post_receive(d, &qp, 8);
         post_send(d, &qp, solicited ? WQE_OP_SEND_SOL : WQE_OP_SEND, 0, KEY, 8);
@@ -217,8 +210,9 @@ void add_irdma_tests(const char *name, const Generation *gen)
     };
 
     for (int i = 0; i < ARRAY_SIZE(tests); i++) {
-        g_autofree char *path = g_strdup_printf("/%s/%s", name, tests[i].name);
-
-        qtest_add_data_func(path, gen, tests[i].run);
+        add_irdma_test(name, tests[i].name, gen, tests[i].run);
     }
+    add_irdma_verbs_tests(name, gen);
+    add_irdma_hostile_tests(name, gen);
+    add_irdma_address_tests(name, gen);
 }

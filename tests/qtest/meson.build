@@ -1,11 +1,13 @@
 # Built inside QEMU's tree, where scripts/graft puts this folder.
+irdma_qtests = files('irdma-addresses.c', 'irdma-driver.c', 'irdma-hostile.c',
+                     'irdma-shared.c', 'irdma-verbs.c')
 rdma_qtests = {
-  'hfi1-test': files('hfi1-driver.c', 'hfi1-link.c', 'hfi1-receive.c',
-                     'hfi1-send.c'),
+  'hfi1-test': files('hfi1-chip.c', 'hfi1-driver.c', 'hfi1-hostile.c',
+                     'hfi1-link.c', 'hfi1-receive.c', 'hfi1-send.c'),
   'hns-test': files('hns-driver.c', 'hns-hostile.c', 'hns-lan.c',
                     'hns-objects.c', 'hns-verbs.c'),
-  'irdma-gen2-test': files('ice.c', 'irdma-driver.c', 'irdma-shared.c'),
-  'irdma-gen3-test': files('irdma-driver.c', 'irdma-shared.c'),
+  'irdma-gen2-test': irdma_qtests + files('ice.c'),
+  'irdma-gen3-test': irdma_qtests,
 }
 foreach name, sources : rdma_qtests
   executable(name, [name + '.c', 'function.c', sources, genh],

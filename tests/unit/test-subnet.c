@@ -300,6 +300,168 @@ static void test_short_packets(void)
     g_assert_true(opa_subnet_receive(&subnets[1], &packet));
 }
 
+static void test_trap(void)
+{
+    for (int is_16b = 0; is_16b <= 1; is_16b++) {
+        OpaMad trap = {
+            is_16b, OPA_SC_MANAGEMENT, .dlid = OPA_LID_MANAGER,
+            .slid = is_16b ? 0x123456 : 10, .len = 64,
+            .data = { 0x80, MAD_CLASS_SUBN_LID_ROUTED, 0x80, MAD_METHOD_TRAP },
+        };
+
+        reset();
+        g_assert_true(give(1, &trap));
+        g_assert_cmphex(last.data[MAD_METHOD], ==, MAD_METHOD_TRAP_REPRESS);
+        g_assert_cmpint(last.is_16b, ==, is_16b);
+        g_assert_cmphex(last.dlid, ==, trap.slid);
+
+        /* The manager serves no requests, and no other class. */
+        trap.data[MAD_METHOD] = MAD_METHOD_GET;
+        g_assert_false(give(1, &trap));
+        trap.data[MAD_CLASS] = 0x04;
+        g_assert_false(give(1, &trap));
+        g_assert_cmpint(sent, ==, 1);
+    }
+}
+
+static void test_paths_by_lid(void)
+{
+    uint8_t path[64] = { };
+
+    reset();
+    stw_be_p(path + 40, 30);
+    stw_be_p(path + 42, 20);
+    g_assert_cmphex(query(1, MAD_METHOD_GET, PATH_RECORD, BIT(4) | BIT(5),
+                          path), ==, 0);
+    g_assert_cmphex(ldq_be_p(path + 16), ==, GUID(3));
+    g_assert_cmphex(ldq_be_p(path + 32), ==, GUID(2));
+
+    /* A peer can announce any address. */
+    nodes[2].address = BIT_ULL(32) + 20;
+    g_assert_cmphex(query(1, MAD_METHOD_GET, PATH_RECORD, BIT(2) | BIT(3),
+                          path), ==, 0x300);
+    g_assert_cmpint(complaints, ==, 1);
+
+    /* ClassPortInfo offers no paths in Omni-Path's own format. */
+    memset(path, 0xff, sizeof(path));
+    g_assert_cmphex(query(1, MAD_METHOD_GET, 0x01, 0, path), ==, 0);
+    g_assert_cmphex(ldq_be_p(path) >> 5 & MAKE_64BIT_MASK(0, 43), ==, 0);
+}
+
+static int join(uint64_t mask, uint64_t high, uint64_t low, int join_state)
+{
+    memset(member, 0, sizeof(member));
+    stq_be_p(member, high);
+    stq_be_p(member + 8, low);
+    member[38] = 4;
+    member[48] = join_state;
+    return query(1, MAD_METHOD_SET, MEMBER_RECORD, mask, member);
+}
+
+static void test_joins(void)
+{
+    uint64_t plain = BIT(0) | BIT(16), creating = plain | BIT(2) | BIT(7);
+    uint64_t first;
+
+    reset();
+    /* IPoIB's broadcast group is there from the start. */
+    g_assert_cmphex(join(plain, 0xff12401b80010000, UINT32_MAX, 1), ==, 0);
+    g_assert_cmphex(lduw_be_p(member + 40), ==, 0x8001);
+
+    /* With no GID given, each join makes a group of its own. */
+    g_assert_cmphex(join(creating | BIT(5), 0, 0, 1), ==, 0);
+    g_assert_cmphex(member[0], ==, 0xff);
+    g_assert_cmphex(member[38], ==, 0x84);
+    first = ldq_be_p(member + 8);
+    g_assert_cmphex(join(creating, 0, 0, 1), ==, 0);
+    g_assert_cmphex(ldq_be_p(member + 8), !=, first);
+
+    /* No state, a state that cannot create, and a unicast GID. */
+    g_assert_cmphex(join(creating, 0xffULL << 56, 1, 0), ==, 0x600);
+    g_assert_cmphex(join(creating, 0xffULL << 56, 1, 2), ==, 0x200);
+    g_assert_cmphex(join(creating, OPA_SUBNET_PREFIX, 1, 1), ==, 0x500);
+    g_assert_cmphex(membership(1, MAD_METHOD_DELETE, 7, 0), ==, 0x200);
+}
+
+/* A 16B RC send with one byte of payload, and six of padding. */
+static WirePacket send_16b(uint8_t data[40], uint32_t dlid)
+{
+    memset(data, 0, 40);
+    stl_le_p(data, 40 / 8 << 20 | 7);
+    stl_le_p(data + 4, 2 << 29 | extract32(dlid, 0, 20));
+    stl_le_p(data + 8, 0x8001u << 16 | dlid >> 20 << 12 | 0x09);
+    data[16] = 0x04;
+    data[17] = 6 << 4;
+    stl_be_p(data + 20, 0x123);
+    data[28] = 0x5a;
+    return (WirePacket) { .data = data, .len = 40, .tag = OPA_TAG_16B };
+}
+
+/* What a reader of the capture makes of a packet. */
+static GByteArray *capture(const WirePacket *packet, OpaHeader *header)
+{
+    GByteArray *record = g_byte_array_new();
+    WirePacket shown = { };
+
+    opa_family.pcap_record(record, packet, WIRE_TX, 0);
+    g_assert_cmpuint(lduw_be_p(record->data + 10), ==, record->len);
+    g_byte_array_remove_range(record, 0, 16);
+    shown.data = record->data;
+    shown.len = record->len - OPA_ICRC_SIZE;
+    g_assert_true(opa_parse(&shown, header) && opa_length_matches(&shown));
+    return record;
+}
+
+static void test_capture(void)
+{
+    const uint32_t lids[] = { 9, OPA_LID_MULTICAST + 5, OPA_LID_PERMISSIVE };
+    uint8_t buffer[OPA_MAD_PACKET_SIZE];
+    OpaHeader header;
+
+    for (int i = 0; i < ARRAY_SIZE(lids); i++) {
+        WirePacket packet = send_16b(buffer, lids[i]);
+        g_autoptr(GByteArray) record = capture(&packet, &header);
+
+        g_assert_cmphex(header.dlid, ==, lids[i]);
+        g_assert_cmphex(header.pkey, ==, 0x8001);
+        g_assert_cmphex(header.transport.qp, ==, 0x123);
+        g_assert_cmphex(record->data[header.size], ==, 0x5a);
+        g_assert_cmpuint(header.trailer, ==, 3);
+
+        packet = opa_mad_build(&(OpaMad) { true, .dlid = lids[i], .dest_qp = 1,
+                                           .len = 256 }, buffer);
+        g_byte_array_unref(capture(&packet, &header));
+        g_assert_cmphex(header.dlid, ==, lids[i]);
+        g_assert_cmphex(header.transport.qp, ==, 1);
+    }
+}
+
+/* One too long to be rebuilt as 9B is kept as it came. */
+static void test_capture_of_long_mad(void)
+{
+    g_autoptr(GByteArray) record = g_byte_array_new();
+    uint8_t buffer[2 * OPA_MAD_PACKET_SIZE] = { };
+    WirePacket packet = opa_mad_build(&(OpaMad) { true }, buffer);
+
+    packet.len = sizeof(buffer);
+    opa_family.pcap_record(record, &packet, WIRE_RX, 0);
+    g_assert_cmpmem(record->data + 16, record->len - 16 - OPA_ICRC_SIZE, buffer,
+                    sizeof(buffer));
+}
+
+static void test_corruption(void)
+{
+    uint8_t data[40];
+    WirePacket packet = send_16b(data, 9);
+
+    opa_family.corrupt(data, packet.len, &packet.tag, -1, true);
+    g_assert_cmphex(data[28], ==, 0x5b);
+    g_assert_cmphex(packet.tag, ==, OPA_TAG_16B);
+    opa_family.corrupt(data, packet.len, &packet.tag, packet.len, false);
+    g_assert_cmphex(data[28], ==, 0x5a);
+    g_assert_cmphex(packet.tag, ==, OPA_TAG_16B | OPA_TAG_BAD_ICRC);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -311,5 +473,11 @@ int main(int argc, char **argv)
     g_test_add_func("/subnet/administrator/paths", test_paths);
     g_test_add_func("/subnet/administrator/groups", test_groups);
     g_test_add_func("/subnet/short-packets", test_short_packets);
+    g_test_add_func("/subnet/manager/trap", test_trap);
+    g_test_add_func("/subnet/administrator/paths-by-lid", test_paths_by_lid);
+    g_test_add_func("/subnet/administrator/joins", test_joins);
+    g_test_add_func("/subnet/capture/as-9b", test_capture);
+    g_test_add_func("/subnet/capture/long-mad", test_capture_of_long_mad);
+    g_test_add_func("/subnet/corruption", test_corruption);
     return g_test_run();
 }

@@ -35,17 +35,26 @@ static size_t make_packet(uint32_t number, uint8_t *data)
     return len;
 }
 
-/* Whatever the path does, what arrives is whole, in order, and new. */
+/* On any path that forges nothing, what arrives is whole, in order, and new. */
 static bool deliver(void *opaque, const WirePacket *packet)
 {
     RigNode *node = opaque;
-    uint32_t number = ldl_le_p(packet->data);
     uint8_t expected[WIRE_MAX_PACKET];
-    size_t len = make_packet(number, expected);
+    uint32_t number;
+    size_t len;
 
     if (node->refuses_data && packet->lane == WIRE_LANE_DATA) {
         return false;
     }
+    g_assert_true(packet->len && packet->len <= WIRE_MAX_PACKET);
+    g_assert_cmpuint(packet->lane, <, WIRE_LANE_COUNT);
+    if (rig.relay.tamper) {
+        /* For a sanitizer, which then checks every byte. */
+        g_free(g_memdup2(packet->data, packet->len));
+        return true;
+    }
+    number = ldl_le_p(packet->data);
+    len = make_packet(number, expected);
     g_assert_cmpmem(packet->data, packet->len, expected, len);
     g_assert_cmpuint(packet->tag, ==, number & 0xff);
     g_assert_cmpuint(number, >, node->last_from[packet->peer][packet->lane]);
@@ -120,6 +129,7 @@ static void relay_from(int node)
             g_byte_array_append(g_byte_array_set_size(relay->last_packets, 0),
                                 data, len);
         }
+        len = relay->tamper ? relay->tamper(data, len) : len;
         if (g_rand_double(relay_random) < relay->loss[node - 1]) {
             relay->lost_packets += header->type == WIRE_TYPE_PACKETS;
             relay->lost_credits += header->type == WIRE_TYPE_CREDIT;

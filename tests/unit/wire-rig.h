@@ -33,6 +33,8 @@ typedef struct RigRelay {
     unsigned lost_credits;
     unsigned reordered;
     size_t longest;
+    /* May rewrite each datagram, and returns its new length. */
+    size_t (*tamper)(uint8_t *data, size_t len);
     GByteArray *last_packets;   /* the latest such datagram from node 1 */
 } RigRelay;
 

@@ -259,7 +259,8 @@ void hfi1_pio_free_rings(Hfi1 *s);
 
 /* integrity.c */
 /* The bits of SEND_CTXT_CHECK_ENABLE whose checks the packet fails. */
-uint64_t hfi1_failed_checks(Hfi1 *s, unsigned n, const WirePacket *packet);
+uint64_t hfi1_failed_checks(Hfi1 *s, unsigned n, const WirePacket *packet,
+                            unsigned vl);
 
 /* sdma.c */
 Hfi1Write hfi1_engine_write;

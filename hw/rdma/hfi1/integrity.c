@@ -38,7 +38,8 @@ static bool slid_is_allowed(uint64_t check, const OpaHeader *header)
            lid;
 }
 
-uint64_t hfi1_failed_checks(Hfi1 *s, unsigned n, const WirePacket *packet)
+uint64_t hfi1_failed_checks(Hfi1 *s, unsigned n, const WirePacket *packet,
+                            unsigned vl)
 {
     const uint64_t *regs = hfi1_send_context(s, n);
     uint64_t enabled = regs[R_SEND_CTXT_CHECK_ENABLE];
@@ -58,6 +59,9 @@ uint64_t hfi1_failed_checks(Hfi1 *s, unsigned n, const WirePacket *packet)
                                 &header)) {
             failed |= CHECK(CHECK_JOB_KEY);
         }
+    }
+    if (regs[R_SEND_CTXT_CHECK_VL] & BIT(vl)) {
+        failed |= CHECK(CHECK_VL);
     }
     if (header.is_16b) {
         failed |= CHECK(DISALLOW_BYPASS);

@@ -184,9 +184,6 @@ static bool add_bar(Hfi1 *s, Error **errp)
                           "hfi1-csr", HFI1_CSR_SPACE);
     memory_region_init_io(&s->pio_region, OBJECT(s), &hfi1_pio_ops, s,
                           "hfi1-pio", HFI1_BAR_SIZE - TXE_PIO_SEND);
-    /* Beneath the MSI-X table, which lies among the registers. */
-    memory_region_add_subregion_overlap(&s->bar, 0, &s->csr_region, -1);
-    memory_region_add_subregion(&s->bar, TXE_PIO_SEND, &s->pio_region);
     pci_register_bar(pci, 0, PCI_BASE_ADDRESS_SPACE_MEMORY |
                      PCI_BASE_ADDRESS_MEM_TYPE_64, &s->bar);
 
@@ -197,7 +194,18 @@ static bool add_bar(Hfi1 *s, Error **errp)
     for (int i = 0; i < HFI1_MSIX_VECTORS; i++) {
         msix_vector_use(pci, i);
     }
+    /* Beneath the MSI-X table, which lies among the registers. */
+    memory_region_add_subregion_overlap(&s->bar, 0, &s->csr_region, -1);
+    memory_region_add_subregion(&s->bar, TXE_PIO_SEND, &s->pio_region);
     return true;
+}
+
+/* Each subregion holds a reference to the device, which would never go. */
+static void empty_bar(Hfi1 *s)
+{
+    memory_region_del_subregion(&s->bar, &s->pio_region);
+    memory_region_del_subregion(&s->bar, &s->csr_region);
+    msix_uninit(PCI_DEVICE(s), &s->bar, &s->bar);
 }
 
 static void hfi1_realize(PCIDevice *pci, Error **errp)
@@ -211,7 +219,7 @@ static void hfi1_realize(PCIDevice *pci, Error **errp)
         return;
     }
     if (!rdma_sim_open(&s->dev, NULL, errp)) {
-        msix_uninit(pci, &s->bar, &s->bar);
+        empty_bar(s);
         return;
     }
     s->csr = g_malloc0(HFI1_CSR_SPACE);
@@ -230,7 +238,7 @@ static void hfi1_exit(PCIDevice *pci)
     Hfi1 *s = HFI_SIM(pci);
 
     rdma_sim_close(&s->dev);
-    msix_uninit(pci, &s->bar, &s->bar);
+    empty_bar(s);
     pcie_cap_exit(pci);
 }
 

@@ -9,8 +9,6 @@
 #include "hfi1.h"
 #include "trace.h"
 
-#define PIO_ERROR(name) R_SEND_CTXT_ERR_STATUS_PIO_##name##_ERR_MASK
-
 #define MAX_DEPTH       (PIO_CONTEXT_SIZE / PIO_BLOCK_SIZE)
 #define BLOCK_IS_FULL   UINT16_MAX
 /* Eight contexts share a cache line of credit returns. */
@@ -103,7 +101,8 @@ static unsigned whole_packet(Hfi1 *s, unsigned n)
 
 static bool passes_checks(Hfi1 *s, unsigned n, const WirePacket *packet)
 {
-    uint64_t failed = hfi1_failed_checks(s, n, packet);
+    unsigned vl = FIELD_EX64(ldq_le_p(s->send_buffer), PBC, VL);
+    uint64_t failed = hfi1_failed_checks(s, n, packet, vl);
 
     if (failed) {
         rdma_sim_guest_error(&s->dev, "send context %u: a packet fails checks "

@@ -71,7 +71,12 @@ static bool find_header_queue(Hfi1 *s, const Hfi1Arrival *arrival,
     }
     queue->tail = hfi1_rcv_user(s, arrival->context)[R_RCV_HDR_TAIL];
     queue->next = queue->tail + queue->entry_size;
-    if (queue->next >= entries * queue->entry_size) {
+    if (queue->next > entries * queue->entry_size) {
+        rdma_sim_guest_error(&s->dev, "receive context %u: the header queue "
+                             "has shrunk below its tail", arrival->context);
+        return false;
+    }
+    if (queue->next == entries * queue->entry_size) {
         queue->next = 0;
     }
     return true;
@@ -96,8 +101,9 @@ static void post_header(Hfi1 *s, const Hfi1Arrival *arrival,
 {
     unsigned n = arrival->context;
     const uint64_t *regs = hfi1_rcv_context(s, n);
-    dma_addr_t entry = regs[R_RCV_HDR_ADDR] + 4 * queue->tail;
     unsigned offset = 4 * queue->entry_size - RHF_SIZE - arrival->header_size;
+    dma_addr_t addr = rdma_address(regs[R_RCV_HDR_ADDR],
+                                   4 * queue->tail + offset);
     uint64_t rhf = FIELD_DP64(arrival->rhf, RHF, HDRQ_OFFSET, offset / 4);
 
     rhf = FIELD_DP64(rhf, RHF, RCV_SEQ, s->fn.sequence[n]);
@@ -106,10 +112,10 @@ static void post_header(Hfi1 *s, const Hfi1Arrival *arrival,
                        arrival->header.transport.psn, rhf);
     rhf = cpu_to_le64(rhf);
     /* The guest polls the flags, so they go last. */
-    if (!write_or_drop(s, arrival, "the header queue", entry + offset,
+    if (!write_or_drop(s, arrival, "the header queue", addr,
                        arrival->packet->data, arrival->header_size) ||
         !write_or_drop(s, arrival, "the header queue",
-                       entry + offset + arrival->header_size, &rhf, RHF_SIZE)) {
+                       addr + arrival->header_size, &rhf, RHF_SIZE)) {
         return;
     }
     s->fn.sequence[n] = s->fn.sequence[n] % RHF_MAX_SEQ + 1;

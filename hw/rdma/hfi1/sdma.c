@@ -10,8 +10,6 @@
 #include "hfi1.h"
 #include "trace.h"
 
-#define SDMA_ERROR(name) R_SEND_DMA_ENG_ERR_STATUS_SDMA_##name##_ERR_MASK
-
 /* The driver builds at most 64, and 3 more for a generated header. */
 #define MAX_PACKET_DESCRIPTORS  128
 #define GENERATIONS             4
@@ -73,8 +71,8 @@ fail(Walk *walk, uint64_t error, const char *format, ...)
 /* Return false on an error, or if the guest has not yet queued it. */
 static bool fetch(Walk *walk, Descriptor *desc)
 {
-    dma_addr_t addr = walk->regs[R_SEND_DMA_BASE_ADDR] +
-                      walk->index * sizeof(*desc);
+    dma_addr_t addr = rdma_address(walk->regs[R_SEND_DMA_BASE_ADDR],
+                                   walk->index * sizeof(*desc));
 
     if (walk->index == walk->regs[R_SEND_DMA_TAIL]) {
         return false;

@@ -34,7 +34,7 @@ static bool copy_command(Hns *s, const HnsCommandRing *ring, uint32_t size,
     RdmaSim *dev = hns_dev(s);
 
     for (int i = 0; i < command->count; i++) {
-        uint64_t address = roce_address(ring->base,
+        uint64_t address = rdma_address(ring->base,
                                         (ring->head + i) % size * CMD_SIZE);
         uint8_t *desc = command->descriptors[i];
 

@@ -58,7 +58,7 @@ void hns_reset_lan_rings(Hns *s)
 
 static uint64_t address_of(const HnsLanRing *ring, unsigned ahead)
 {
-    return roce_address(ring->base,
+    return rdma_address(ring->base,
                         (ring->head + ahead) % ring->size * BD_SIZE);
 }
 

@@ -31,7 +31,7 @@ bool hns_find_page(void *opaque, const RocePages *pages, uint64_t index,
     *address = pages->root;
     for (int below = pages->levels - 1; below >= 0; below--) {
         unsigned shift = below * (pages->table_shift - ADDRESS_BITS);
-        uint64_t entry = roce_address(*address,
+        uint64_t entry = rdma_address(*address,
                                       (index >> shift) * sizeof(*address));
 
         if (!rdma_sim_dma_read(opaque, entry, address, sizeof(*address))) {

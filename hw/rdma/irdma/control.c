@@ -9,6 +9,7 @@
 #include "control.h"
 
 FIELD(CONTROL_LEN, COUNT, 0, 13)
+FIELD(CONTROL_LEN, COUNT_HIGH, 10, 3)
 FIELD(CONTROL_LEN, ENABLE, 31, 1)
 
 #define FLAG_DD     0x1
@@ -22,12 +23,18 @@ static unsigned size_of(const ControlQueue *queue)
     return FIELD_EX32(queue->registers[CONTROL_LEN], CONTROL_LEN, COUNT);
 }
 
+void control_limit_length(ControlQueue *queue)
+{
+    queue->registers[CONTROL_LEN] &= ~R_CONTROL_LEN_COUNT_HIGH_MASK;
+}
+
 static uint64_t head_address(const ControlQueue *queue)
 {
     const uint32_t *registers = queue->registers;
 
-    return deposit64(registers[CONTROL_BAL], 32, 32, registers[CONTROL_BAH]) +
-           registers[CONTROL_HEAD] * sizeof(ControlDescriptor);
+    return rdma_address(deposit64(registers[CONTROL_BAL], 32, 32,
+                                  registers[CONTROL_BAH]),
+                        registers[CONTROL_HEAD] * sizeof(ControlDescriptor));
 }
 
 bool control_fetch(Irdma *s, ControlQueue *queue, const char *name,

@@ -35,6 +35,8 @@ typedef struct ControlDescriptor {
     uint8_t parameters[16];
 } ControlDescriptor;
 
+/* For every ring but idpf's ARQ, whose length has three bits more. */
+void control_limit_length(ControlQueue *queue);
 /* Return false if the queue is empty, or has had to stop. */
 bool control_fetch(Irdma *s, ControlQueue *queue, const char *name,
                    ControlDescriptor *desc);

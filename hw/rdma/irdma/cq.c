@@ -96,7 +96,12 @@ static uint64_t read_shadow(Irdma *s, IrdmaCq *cq)
 
     if (!irdma_read_words_at(s, cq->shadow + A_CQ_SHADOW_ARM, &arm, 1) ||
         !irdma_read_words_at(s, cq->shadow + A_CQ_SHADOW_INDEX, &index, 1)) {
-        irdma_guest_error(s, "CQ %u: its shadow area is not in RAM", cq->id);
+        /* Once, or a flush that waits for room would fill the log. */
+        if (!cq->overflowed) {
+            irdma_guest_error(s, "CQ %u: its shadow area is not in RAM",
+                              cq->id);
+            irdma_fail_cq(s, cq);
+        }
         return 0;
     }
     if (FIELD_EX64(arm, CQ_SHADOW_ARM, SW_CQ_SELECT) == cq->resizes) {
@@ -137,8 +142,7 @@ static void notify(Irdma *s, IrdmaCq *cq)
     }
     cq->event_held = cq->unacknowledged;
     if (!cq->unacknowledged) {
-        cq->unacknowledged = true;
-        irdma_post_ceqe(s, cq);
+        cq->unacknowledged = irdma_post_ceqe(s, cq);
     }
 }
 

@@ -242,10 +242,16 @@ static bool is_held_by_rule(Irdma *s, const IrdmaCommand *command)
 static void run_commands(Irdma *s)
 {
     IrdmaCqp *cqp = &s->rdma.cqp;
+    uint32_t flushed = 0;
 
-    while (cqp->tail != cqp->head) {
+    for (int count = 0; cqp->tail != cqp->head; count++) {
         IrdmaCommand command = { };
 
+        if (count == IRDMA_COMMANDS_PER_PASS ||
+            flushed >= IRDMA_QUANTA_PER_PASS) {
+            rdma_sim_wake(irdma_dev(s));
+            return;
+        }
         if (!irdma_read_words_at(s, cqp->ring + cqp->tail * COMMAND_SIZE,
                                  command.q, ARRAY_SIZE(command.q)) ||
             !(command.q[R_HDR] & IRDMA_VALID) != cqp->odd_lap) {
@@ -260,6 +266,7 @@ static void run_commands(Irdma *s)
             return;
         }
         run_command(s, &command);
+        flushed += command.flushed;
     }
 }
 

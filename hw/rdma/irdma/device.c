@@ -192,6 +192,9 @@ static void irdma_reset_hold(Object *obj, ResetType type)
 
     rdma_sim_enter(irdma_dev(s));
     irdma_reset(s);
+    if (s->class->power_on && bus_is_in_reset(DEVICE(s)->parent_bus)) {
+        s->class->power_on(s);
+    }
     rdma_sim_leave(irdma_dev(s));
 }
 

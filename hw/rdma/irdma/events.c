@@ -72,7 +72,18 @@ uint32_t irdma_create_ceq(Irdma *s, IrdmaCommand *command)
 
 uint32_t irdma_destroy_ceq(Irdma *s, IrdmaCommand *command)
 {
-    return destroy_ring(s, command, command_ceq(s, command));
+    IrdmaRing *ceq = command_ceq(s, command);
+    uint32_t status = destroy_ring(s, command, ceq);
+
+    /* Its entries will never be acknowledged. */
+    for (int id = 0; !status && id < IRDMA_MAX_CQS; id++) {
+        IrdmaCq *cq = s->rdma.cqs[id];
+
+        if (cq && &s->rdma.ceqs[cq->ceq] == ceq) {
+            cq->unacknowledged = cq->event_held = false;
+        }
+    }
+    return status;
 }
 
 uint32_t irdma_create_aeq(Irdma *s, IrdmaCommand *command)
@@ -91,7 +102,7 @@ uint32_t irdma_destroy_aeq(Irdma *s, IrdmaCommand *command)
     return destroy_ring(s, command, &s->rdma.aeq);
 }
 
-void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq)
+bool irdma_post_ceqe(Irdma *s, const IrdmaCq *cq)
 {
     uint64_t entry = cq->cookie & ~IRDMA_VALID;
 
@@ -99,10 +110,11 @@ void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq)
     if (!irdma_ring_push(s, &s->rdma.ceqs[cq->ceq], &entry, 1, 0)) {
         irdma_guest_error(s, "CEQ %u: its ring is not in RAM", cq->ceq);
         s->counters[IRDMA_DROP_EVENT]++;
-        return;
+        return false;
     }
     s->counters[IRDMA_COMPLETION_EVENTS]++;
     irdma_raise_cause(s, &s->ceq_causes[cq->ceq]);
+    return true;
 }
 
 /* Events wait here for room, as an overflow would reset the function. */
@@ -113,12 +125,12 @@ static void write_events(Irdma *s)
         uint64_t entry[2];
 
         s->class->encode_event(event, entry);
-        s->rdma.aeq_free--;
         if (!irdma_ring_push(s, &s->rdma.aeq, entry, ARRAY_SIZE(entry), 1)) {
             irdma_guest_error(s, "the AEQ's ring is not in RAM");
             s->counters[IRDMA_DROP_EVENT]++;
             continue;
         }
+        s->rdma.aeq_free--;
         s->counters[IRDMA_ASYNC_EVENTS]++;
         irdma_raise_cause(s, &s->aeq_cause);
     }

@@ -25,6 +25,13 @@ OBJECT_DECLARE_TYPE(Irdma, IrdmaClass, IRDMA)
 #define IRDMA_MAX_VECTORS   64
 #define IRDMA_SD_SHIFT      21
 
+/*
+ * A register write, or a pass of the worker, stops after so many commands, or
+ * after the flush that takes it past so many quanta. The worker does the rest.
+ */
+#define IRDMA_COMMANDS_PER_PASS 32
+#define IRDMA_QUANTA_PER_PASS   1024
+
 typedef enum IrdmaCounter {
     IRDMA_COMMANDS,
     IRDMA_COMMAND_ERRORS,
@@ -173,7 +180,9 @@ typedef struct IrdmaEngine {
     IrdmaRing aeq;
     uint32_t aeq_free;
     GQueue events;                  /* that wait for room in the AEQ */
-    QLIST_HEAD(, IrdmaQp) flushing;
+    /* A QP with a flush to finish is on one of these. */
+    QLIST_HEAD(, IrdmaQp) flushes_due;
+    QLIST_HEAD(, IrdmaQp) flushes_waiting;
     int64_t next_flush;
     uint32_t last_sender;
 } IrdmaEngine;
@@ -198,6 +207,7 @@ typedef struct IrdmaCommand {
     uint64_t q[8];
     uint32_t id;        /* the low 24 bits of the header */
     uint32_t result;
+    uint32_t flushed;   /* quanta */
 } IrdmaCommand;
 
 /* Return a status. */
@@ -232,6 +242,8 @@ struct IrdmaClass {
     void (*write)(Irdma *s, hwaddr offset, uint32_t value);
     void (*work)(Irdma *s);
     void (*reset)(Irdma *s);
+    /* What only a reset of the bus clears, if there is any. */
+    void (*power_on)(Irdma *s);
     void (*reset_unasked)(Irdma *s);
 };
 
@@ -272,7 +284,10 @@ bool irdma_read_words(Irdma *s, const RocePages *pages, uint64_t offset,
                       uint64_t *words, size_t count);
 bool irdma_read_words_at(Irdma *s, uint64_t address, uint64_t *words,
                          size_t count);
-/* The word at @valid gets the lap's valid bit, and is written last. */
+/*
+ * The word at @valid gets the lap's valid bit, and is written last. A failure
+ * leaves the head in place, as the guest would never read past a gap.
+ */
 bool irdma_ring_push(Irdma *s, IrdmaRing *ring, const uint64_t *words,
                      size_t count, size_t valid);
 
@@ -298,7 +313,7 @@ IrdmaHandler irdma_create_ceq, irdma_destroy_ceq;
 IrdmaHandler irdma_create_aeq, irdma_destroy_aeq;
 void irdma_raise_cause(Irdma *s, const IrdmaCause *cause);
 void irdma_write_dyn_ctl(Irdma *s, unsigned vector, uint32_t value);
-void irdma_post_ceqe(Irdma *s, const IrdmaCq *cq);
+bool irdma_post_ceqe(Irdma *s, const IrdmaCq *cq);
 void irdma_post_event(Irdma *s, const IrdmaEvent *event);
 void irdma_withdraw_events(Irdma *s, const void *owner);
 void irdma_return_aeqes(Irdma *s, uint32_t count);
@@ -326,7 +341,7 @@ void irdma_qp_event(Irdma *s, IrdmaQp *qp, uint16_t code,
                     IrdmaEventSource source);
 void irdma_qp_failed(void *opaque, RoceQp *qp, RoceError error, RoceSide side);
 void irdma_qp_drained(void *opaque, RoceQp *qp);
-void irdma_continue_flush(Irdma *s, IrdmaQp *qp);
+void irdma_hasten_flush(Irdma *s, IrdmaQp *qp);
 int64_t irdma_flush_work(Irdma *s);
 
 /* srq.c */
@@ -344,7 +359,8 @@ typedef enum IrdmaPeek {
 
 IrdmaPeek irdma_peek(Irdma *s, const IrdmaWorkQueue *queue, uint32_t position,
                      uint64_t *header);
-unsigned irdma_send_quanta(uint64_t header);
+/* How far a flush moves on from the entry at @queue->reported. */
+unsigned irdma_flushed_quanta(const IrdmaWorkQueue *queue, uint64_t header);
 bool irdma_fetch_send(void *opaque, RoceQp *qp, RoceSend *send);
 bool irdma_fetch_receive(void *opaque, RoceQp *qp, RoceReceive *receive);
 

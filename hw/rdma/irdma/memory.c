@@ -57,7 +57,7 @@ static bool read_pble(Irdma *s, uint64_t index, uint64_t *pble)
         return false;
     }
     if (FIELD_EX64(sd, SD_DATA, DIRECT)) {
-        return read_word(s, (sd & PAGE_MASK_4K) + within, pble);
+        return read_word(s, rdma_address(sd & PAGE_MASK_4K, within), pble);
     }
     return read_word(s, (sd & PAGE_MASK_4K) +
                      (within >> IRDMA_PAGE_SHIFT) * sizeof(page), &page) &&
@@ -77,7 +77,7 @@ bool irdma_find_page(void *opaque, const RocePages *pages, uint64_t index,
         }
         index %= ENTRIES_PER_PAGE;
     }
-    return read_pble(opaque, first + index, address);
+    return read_pble(opaque, rdma_address(first, index), address);
 }
 
 RocePages irdma_queue_pages(bool mapped, uint64_t address, uint64_t first_pble)
@@ -109,15 +109,18 @@ bool irdma_ring_push(Irdma *s, IrdmaRing *ring, const uint64_t *words,
         entry[i] = cpu_to_le64(words[i]);
     }
     entry[valid] = last ^ cpu_to_le64(IRDMA_VALID);
+    if ((count > 1 && !roce_pages_access(engine, &ring->pages, offset, entry,
+                                         count * sizeof(*words), true)) ||
+        !roce_pages_access(engine, &ring->pages,
+                           offset + valid * sizeof(*words), &last, sizeof(last),
+                           true)) {
+        return false;
+    }
     if (++ring->head == ring->size) {
         ring->head = 0;
         ring->odd_lap = !ring->odd_lap;
     }
-    return (count == 1 || roce_pages_access(engine, &ring->pages, offset, entry,
-                                            count * sizeof(*words), true)) &&
-           roce_pages_access(engine, &ring->pages,
-                             offset + valid * sizeof(*words), &last,
-                             sizeof(last), true);
+    return true;
 }
 
 uint32_t irdma_update_sds(Irdma *s, IrdmaCommand *command)

@@ -91,12 +91,30 @@ void irdma_qp_drained(void *opaque, RoceQp *qp)
                    AE_SOURCE_NONE);
 }
 
-void irdma_continue_flush(Irdma *s, IrdmaQp *qp)
+/* Return how many quanta it has passed. */
+static uint32_t continue_flush(Irdma *s, IrdmaQp *qp)
 {
+    uint32_t before = qp->sq.reported + qp->rq.reported;
+
     s->class->flush(s, qp);
-    if (!qp->flush_sq.wanted && !qp->flush_rq.wanted) {
-        QLIST_SAFE_REMOVE(qp, flushing);
+    QLIST_SAFE_REMOVE(qp, flushing);
+    if (qp->flush_sq.wanted || qp->flush_rq.wanted) {
+        QLIST_INSERT_HEAD(&s->rdma.flushes_waiting, qp, flushing);
     }
+    return qp->sq.reported + qp->rq.reported - before;
+}
+
+static void make_due(Irdma *s, IrdmaQp *qp)
+{
+    QLIST_REMOVE(qp, flushing);
+    QLIST_INSERT_HEAD(&s->rdma.flushes_due, qp, flushing);
+}
+
+/* Left to the worker, since hundreds of posted doorbells may land at once. */
+void irdma_hasten_flush(Irdma *s, IrdmaQp *qp)
+{
+    make_due(s, qp);
+    rdma_sim_wake(irdma_dev(s));
 }
 
 static void ask_for_flush(IrdmaFlush *flush, bool has_index, uint32_t index,
@@ -142,30 +160,34 @@ uint32_t irdma_flush_wqes(Irdma *s, IrdmaCommand *command)
     }
     trace_irdma_flush(qp->roce.number, qp->flush_sq.wanted,
                       qp->flush_rq.wanted);
-    if (!QLIST_IS_INSERTED(qp, flushing)) {
-        QLIST_INSERT_HEAD(&s->rdma.flushing, qp, flushing);
-    }
     sq_before = qp->sq.reported;
     rq_before = qp->rq.reported;
-    irdma_continue_flush(s, qp);
+    command->flushed = continue_flush(s, qp);
     rdma_sim_wake(irdma_dev(s));
     return results[qp->sq.reported != sq_before][qp->rq.reported != rq_before];
 }
 
 int64_t irdma_flush_work(Irdma *s)
 {
+    IrdmaEngine *rdma = &s->rdma;
     IrdmaQp *qp, *next;
-    int64_t now;
 
-    if (QLIST_EMPTY(&s->rdma.flushing)) {
-        return WIRE_NEVER;
-    }
-    now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
-    if (now >= s->rdma.next_flush) {
-        s->rdma.next_flush = now + FLUSH_INTERVAL;
-        QLIST_FOREACH_SAFE(qp, &s->rdma.flushing, flushing, next) {
-            irdma_continue_flush(s, qp);
+    if (!QLIST_EMPTY(&rdma->flushes_waiting)) {
+        int64_t now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+
+        if (now >= rdma->next_flush) {
+            rdma->next_flush = now + FLUSH_INTERVAL;
+            QLIST_FOREACH_SAFE(qp, &rdma->flushes_waiting, flushing, next) {
+                make_due(s, qp);
+            }
         }
     }
-    return s->rdma.next_flush;
+    for (uint32_t flushed = 0; !QLIST_EMPTY(&rdma->flushes_due);) {
+        if (flushed >= IRDMA_QUANTA_PER_PASS) {
+            rdma_sim_wake(irdma_dev(s));
+            break;
+        }
+        flushed += continue_flush(s, QLIST_FIRST(&rdma->flushes_due));
+    }
+    return QLIST_EMPTY(&rdma->flushes_waiting) ? WIRE_NEVER : rdma->next_flush;
 }

@@ -132,6 +132,10 @@ uint32_t irdma_create_qp(Irdma *s, IrdmaCommand *command)
         return irdma_refuse(s, command, CQP_BAD_ARGUMENT,
                             "a queue has more than %d quanta", MAX_QUANTA);
     }
+    if (!qp->uses_srq && qp->rq.stride > qp->rq.size) {
+        return irdma_refuse(s, command, CQP_BAD_ARGUMENT,
+                            "its RQ is shorter than one entry");
+    }
     if (!qp->send_cq || !irdma_find_cq(s, qp->send_cq) ||
         !qp->receive_cq || !irdma_find_cq(s, qp->receive_cq) ||
         (qp->uses_srq && !irdma_find_srq(s, qp->srq))) {
@@ -171,12 +175,13 @@ uint32_t irdma_modify_qp(Irdma *s, IrdmaCommand *command)
     if (!qp || read_context(s, command, context)) {
         return CQP_BAD_ARGUMENT;
     }
-    load_attributes(s, qp, context);
     state = qp->roce.state;
     if (next == QP_STATE_ERROR) {
         roce_qp_stop(&qp->roce);
     } else if (next == QP_STATE_RTR && state == ROCE_STATE_IDLE) {
-        return start_receiving(s, command, &qp->roce, context);
+        if (start_receiving(s, command, &qp->roce, context)) {
+            return CQP_BAD_ARGUMENT;
+        }
     } else if (next == QP_STATE_RTS && state == ROCE_STATE_RTR) {
         roce_qp_start_sending(&qp->roce,
                               context[R_QPC_PSNNXT] & ROCE_PSN_MASK);
@@ -190,6 +195,7 @@ uint32_t irdma_modify_qp(Irdma *s, IrdmaCommand *command)
                             "state %u cannot follow the QP's present one",
                             next);
     }
+    load_attributes(s, qp, context);
     rdma_sim_wake(irdma_dev(s));
     return CQP_OK;
 }
@@ -222,7 +228,7 @@ void irdma_ring_sq(Irdma *s, uint32_t id)
     if (!qp) {
         irdma_guest_error(s, "WQEALLOC: there is no QP %u", id);
     } else if (QLIST_IS_INSERTED(qp, flushing)) {
-        irdma_continue_flush(s, qp);
+        irdma_hasten_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {
         rdma_sim_ring(irdma_dev(s));
     }

@@ -76,7 +76,7 @@ static unsigned fragment_quanta(uint64_t header)
     return 1 + DIV_ROUND_UP(FIELD_EX64(header, HDR, ADDFRAGCNT), 2);
 }
 
-unsigned irdma_send_quanta(uint64_t header)
+static unsigned send_quanta(uint64_t header)
 {
     RoceVerb verb = opcodes[FIELD_EX64(header, HDR, OPCODE)].verb;
     unsigned len = FIELD_EX64(header, HDR, INLINEDATALEN);
@@ -89,6 +89,13 @@ unsigned irdma_send_quanta(uint64_t header)
     }
     return 1 + DIV_ROUND_UP(MAX(len, FIRST_INLINE_BYTES) - FIRST_INLINE_BYTES,
                             LATER_INLINE_BYTES);
+}
+
+/* Each lap starts at entry 0, or stale entries could look valid for ever. */
+unsigned irdma_flushed_quanta(const IrdmaWorkQueue *queue, uint64_t header)
+{
+    return MIN(queue->stride ?: send_quanta(header),
+               queue->size - queue->reported % queue->size);
 }
 
 /* The first slot is at word 0, and the others follow the header. */
@@ -112,7 +119,7 @@ static void read_fragments(const uint64_t *wqe, bool skip_first,
 
 static void read_inline(const uint64_t *wqe, RoceSend *send)
 {
-    unsigned words = irdma_send_quanta(wqe[R_HDR]) * IRDMA_QUANTUM / 8;
+    unsigned words = send_quanta(wqe[R_HDR]) * IRDMA_QUANTUM / 8;
     uint8_t bytes[WQE_WORDS * 8] = { }, *to = send->data + FIRST_INLINE_BYTES;
 
     for (int i = 0; i < words; i++) {
@@ -278,7 +285,7 @@ bool irdma_fetch_send(void *opaque, RoceQp *roce, RoceSend *send)
         return found == IRDMA_PEEK_UNREADABLE;
     }
     trace_irdma_send(roce->number, sq->fetched % sq->size, header);
-    quanta = irdma_send_quanta(header);
+    quanta = send_quanta(header);
     send->error = read_entry(s, sq, header, quanta, wqe) ?:
                   read_send(s, roce, wqe, send);
     send->cookie = FIELD_DP64(sq->fetched, COOKIE, QUANTA, quanta);

@@ -64,6 +64,8 @@ static void append_as_9b(GByteArray *record, const WirePacket *packet,
             mad.is_16b = false;
             g_byte_array_append(record, buffer,
                                 opa_mad_build(&mad, buffer).len);
+        } else {
+            g_byte_array_append(record, packet->data, packet->len);
         }
         return;
     }
@@ -74,9 +76,9 @@ static void append_as_9b(GByteArray *record, const WirePacket *packet,
     lrh = record->data + sizeof(ErfHeader);
     lrh[0] = header->sc << 4;
     lrh[1] = 2 + header->has_grh;
-    stw_be_p(lrh + 2, header->dlid);
+    stw_be_p(lrh + 2, opa_9b_lid(header->dlid));
     stw_be_p(lrh + 4, (record->len - sizeof(ErfHeader) + OPA_ICRC_SIZE) / 4);
-    stw_be_p(lrh + 6, header->slid);
+    stw_be_p(lrh + 6, opa_9b_lid(header->slid));
     bth = lrh + header->bth - OPA_LRH_16B_SIZE + OPA_LRH_9B_SIZE;
     bth[1] = (bth[1] & 0x80) | (-body & 3) << 4;
     stw_be_p(bth + 2, header->pkey);

@@ -183,9 +183,9 @@ static size_t build_9b(const OpaMad *mad, uint8_t *lrh)
 
     lrh[0] = mad->sc << 4;
     lrh[1] = LNH_BTH;
-    stw_be_p(lrh + 2, mad->dlid);
+    stw_be_p(lrh + 2, opa_9b_lid(mad->dlid));
     stw_be_p(lrh + 4, (len + OPA_ICRC_SIZE) / 4);
-    stw_be_p(lrh + 6, mad->slid);
+    stw_be_p(lrh + 6, opa_9b_lid(mad->slid));
     bth[0] = OPCODE_UD_SEND_ONLY;
     bth[1] = (-mad->len & 3) << 4;
     stw_be_p(bth + 2, mad->pkey);

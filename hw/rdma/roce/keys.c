@@ -138,7 +138,7 @@ bool roce_pages_access(RoceEngine *engine, const RocePages *pages,
 
     if (!pages->levels) {
         return engine->host->dma(engine->opaque,
-                                 roce_address(pages->root, offset), data, len,
+                                 rdma_address(pages->root, offset), data, len,
                                  write);
     }
     while (len) {
@@ -147,7 +147,7 @@ bool roce_pages_access(RoceEngine *engine, const RocePages *pages,
 
         if (!engine->front->find_page(engine->opaque, pages,
                                       offset >> pages->shift, &page) ||
-            !engine->host->dma(engine->opaque, roce_address(page, within), data,
+            !engine->host->dma(engine->opaque, rdma_address(page, within), data,
                                piece, write)) {
             return false;
         }

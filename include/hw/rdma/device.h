@@ -12,6 +12,7 @@
 #include "qemu/lockable.h"
 #include "qemu/notify.h"
 #include "hw/pci/pci_device.h"
+#include "hw/rdma/address.h"
 #include "hw/rdma/port.h"
 #include "net/net.h"
 #include "system/iothread.h"

@@ -63,6 +63,12 @@ static inline bool opa_is_multicast(uint32_t lid)
     return lid >= OPA_LID_MULTICAST && lid != OPA_LID_PERMISSIVE;
 }
 
+/* A unicast LID that is too long for 9B loses its high bits. */
+static inline uint16_t opa_9b_lid(uint32_t lid)
+{
+    return lid >= OPA_LID_MULTICAST ? lid | OPA_LID_9B_MULTICAST : lid;
+}
+
 /* A management datagram and its addresses. */
 typedef struct OpaMad {
     bool is_16b;

@@ -8,6 +8,7 @@
 #define HW_RDMA_ROCE_H
 
 #include "qemu/queue.h"
+#include "hw/rdma/address.h"
 #include "hw/rdma/roce-packet.h"
 
 #define ROCE_MAX_SGES       32
@@ -392,12 +393,6 @@ RoceKey *roce_key_find(RoceEngine *engine, uint32_t key);
 /* Return false if windows are bound to it. */
 bool roce_key_remove(RoceEngine *engine, RoceKey *key);
 void roce_keys_clear(RoceEngine *engine);
-
-/* A sum that would wrap gives the last address, where any DMA fails. */
-static inline uint64_t roce_address(uint64_t base, uint64_t offset)
-{
-    return base + MIN(offset, UINT64_MAX - base);
-}
 
 /* Read or write at an offset of a page table's memory. */
 bool roce_pages_access(RoceEngine *engine, const RocePages *pages,

@@ -141,20 +141,30 @@ static IceStatus execute(Ice *s, const Command *known, IceCommand *command)
     return status;
 }
 
+static void run_command(Ice *s, ControlDescriptor desc)
+{
+    IceCommand command = {
+        desc, le16_to_cpu(desc.flags) & FLAG_BUF ? le16_to_cpu(desc.length) : 0,
+    };
+    const Command *known = find_command(&command);
+    IceStatus status = execute(s, known, &command);
+
+    trace_irdma_ice_command(le16_to_cpu(desc.opcode), known->name, command.len,
+                            status);
+    control_retire(&s->irdma, &s->fn.atq, &command.desc, status);
+}
+
 void ice_run_commands(Ice *s)
 {
     ControlDescriptor desc;
 
-    while (control_fetch(&s->irdma, &s->fn.atq, "PF_FW_ATQ", &desc)) {
-        IceCommand command = {
-            desc,
-            le16_to_cpu(desc.flags) & FLAG_BUF ? le16_to_cpu(desc.length) : 0,
-        };
-        const Command *known = find_command(&command);
-        IceStatus status = execute(s, known, &command);
-
-        trace_irdma_ice_command(le16_to_cpu(desc.opcode), known->name,
-                                command.len, status);
-        control_retire(&s->irdma, &s->fn.atq, &command.desc, status);
+    for (int left = IRDMA_COMMANDS_PER_PASS; left; left--) {
+        if (!control_fetch(&s->irdma, &s->fn.atq, "PF_FW_ATQ", &desc)) {
+            s->fn.atq_rung = false;
+            return;
+        }
+        run_command(s, desc);
     }
+    s->fn.atq_rung = true;
+    rdma_sim_wake(ice_dev(s));
 }

@@ -72,6 +72,7 @@ typedef struct IceRule {
 /* What a function reset clears. */
 typedef struct IceFunction {
     ControlQueue atq;
+    bool atq_rung;      /* and the worker has commands left to run */
     ControlQueue arq;
     ControlQueue mailbox[2];
     uint32_t firmware_control;

@@ -172,14 +172,19 @@ static uint32_t read_register(Irdma *irdma, hwaddr offset)
            read_from_tables(s, offset);
 }
 
+static void forget_package(Ice *s)
+{
+    s->has_package = false;
+    memset(s->package, 0, sizeof(s->package));
+}
+
 /* Unlike a function's reset, the chip's is announced, and loses the package. */
 static void reset_chip(Ice *s, unsigned type)
 {
     IrdmaCause cause = ice_cause(s->fn.oicr_control);
 
     irdma_reset(&s->irdma);
-    s->has_package = false;
-    memset(s->package, 0, sizeof(s->package));
+    forget_package(s);
     s->reset_status = FIELD_DP32(0, GLGEN_RSTAT, RESET_TYPE, type);
     if (cause.mapped) {
         s->fn.oicr = PFINT_OICR_GRST;
@@ -200,6 +205,10 @@ static void act_on_stored(Ice *s, hwaddr offset, const uint32_t *stored)
     } else if (stored == &fn->arq.registers[CONTROL_TAIL] ||
                stored == &fn->firmware_control) {
         ice_post_link_event(s);
+    } else if (stored == &fn->atq.registers[CONTROL_LEN]) {
+        control_limit_length(&fn->atq);
+    } else if (stored == &fn->arq.registers[CONTROL_LEN]) {
+        control_limit_length(&fn->arq);
     }
 }
 
@@ -236,7 +245,12 @@ static void write_register(Irdma *irdma, hwaddr offset, uint32_t value)
 
 static void ice_work(Irdma *irdma)
 {
-    ice_transmit(container_of(irdma, Ice, irdma));
+    Ice *s = container_of(irdma, Ice, irdma);
+
+    if (s->fn.atq_rung) {
+        ice_run_commands(s);
+    }
+    ice_transmit(s);
 }
 
 static void ice_reset(Irdma *irdma)
@@ -246,6 +260,15 @@ static void ice_reset(Irdma *irdma)
     memset(&s->fn, 0, sizeof(s->fn));
     s->phy_disabled = false;
     ice_reset_scheduler(s);
+}
+
+static void ice_power_on(Irdma *irdma)
+{
+    Ice *s = IRDMA_GEN2(irdma);
+
+    forget_package(s);
+    s->reset_status = 0;
+    memset(s->written_mac, 0, sizeof(s->written_mac));
 }
 
 static void ice_reset_unasked(Irdma *irdma)
@@ -291,6 +314,7 @@ static void ice_class_init(ObjectClass *class, void *data)
     irdma->write = write_register;
     irdma->work = ice_work;
     irdma->reset = ice_reset;
+    irdma->power_on = ice_power_on;
     irdma->reset_unasked = ice_reset_unasked;
     ice_describe_generation(irdma);
 

@@ -146,7 +146,7 @@ static bool abandon(Irdma *s, IrdmaWorkQueue *queue, IrdmaFlush *flush)
 
     while (queue->reported - first < queue->size &&
            irdma_peek(s, queue, queue->reported, &header) == IRDMA_PEEK_VALID) {
-        queue->reported += queue->stride ?: irdma_send_quanta(header);
+        queue->reported += irdma_flushed_quanta(queue, header);
     }
     queue->fetched = queue->done = queue->reported;
     flush->wanted = false;

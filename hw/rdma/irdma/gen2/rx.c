@@ -46,7 +46,7 @@ void ice_enable_rx(Ice *s, unsigned queue, bool enable)
 static bool fill_buffer(Ice *s, IceRing *ring, const uint8_t *data, size_t len,
                         bool last)
 {
-    uint64_t address = ring->base + ring->head * RXD_SIZE;
+    uint64_t address = rdma_address(ring->base, ring->head * RXD_SIZE);
     uint64_t buffer, desc[RXD_SIZE / 8] = {
         cpu_to_le64(FIELD_DP64(RXDID_FLEX_NIC, RXD0, LENGTH, len)),
     };

@@ -39,6 +39,11 @@ typedef struct Packet {
     uint64_t flags;     /* and that one's second word */
 } Packet;
 
+static uint64_t last_address(const IceRing *ring, const Packet *packet)
+{
+    return rdma_address(ring->base, packet->last * TXD_SIZE);
+}
+
 static bool halt(Ice *s, IceRing *ring, const char *reason)
 {
     ice_guest_error(s, "Tx queue %td stops at descriptor %u: %s",
@@ -83,8 +88,8 @@ static bool gather(Ice *s, IceRing *ring, Packet *packet)
             return false;
         }
         if (ring->tail >= ring->size ||
-            !irdma_read_words_at(&s->irdma, ring->base +
-                                 packet->last * TXD_SIZE, desc, 2)) {
+            !irdma_read_words_at(&s->irdma, last_address(ring, packet), desc,
+                                 2)) {
             return halt(s, ring, "its tail or its ring is out of range");
         }
         type = FIELD_EX64(desc[1], TXD, DTYPE);
@@ -115,8 +120,8 @@ static bool take_packet(Ice *s, IceRing *ring)
     }
     ring->head = (packet.last + 1) % ring->size;
     if (FIELD_EX64(packet.flags, TXD, RS)) {
-        rdma_sim_dma_write64(ice_dev(s), ring->base + packet.last * TXD_SIZE +
-                             8, DTYPE_DONE);
+        rdma_sim_dma_write64(ice_dev(s), last_address(ring, &packet) + 8,
+                             DTYPE_DONE);
         ice_interrupt(s, ring->control);
     }
     return true;

@@ -41,7 +41,7 @@ static bool flush_sends(Irdma *s, IrdmaQp *qp)
             irdma_complete_send(s, qp, sq->reported, opcode,
                                 status_at(&qp->flush_sq, sq));
         }
-        sq->reported += irdma_send_quanta(header);
+        sq->reported += irdma_flushed_quanta(sq, header);
         sq->fetched = sq->done = sq->reported;
     }
     return false;

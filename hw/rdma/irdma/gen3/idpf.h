@@ -68,6 +68,7 @@ typedef struct IdpfMessage {
 typedef struct IdpfFunction {
     ControlQueue arq;
     ControlQueue atq;
+    bool mailbox_rung;      /* and the worker has messages left to answer */
     bool has_reply;
     IdpfMessage reply;      /* it waits for a buffer, and holds up the ATQ */
     bool link_event_owed;

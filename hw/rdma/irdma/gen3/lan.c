@@ -38,6 +38,12 @@ FIELD(RXD1, BUF_ID, 32, 16)
 #define RXDID_FLEX_SPLITQ   2
 #define RXD_SIZE            32
 
+static uint64_t entry_address(const IdpfQueue *queue, uint32_t index,
+                              size_t size)
+{
+    return rdma_address(queue->ring, index * size);
+}
+
 static void advance(IdpfQueue *queue)
 {
     queue->head = (queue->head + 1) % queue->size;
@@ -52,9 +58,9 @@ static void complete(Idpf *s, unsigned type, unsigned value)
     entry = FIELD_DP32(entry, TX_COMPLETION, GEN, !queue->odd_lap);
     entry = cpu_to_le32(FIELD_DP32(entry, TX_COMPLETION, VALUE, value));
     if (!queue->size ||
-        !rdma_sim_dma_write(idpf_dev(s), queue->ring +
-                            queue->head * COMPLETION_SIZE, &entry,
-                            sizeof(entry))) {
+        !rdma_sim_dma_write(idpf_dev(s),
+                            entry_address(queue, queue->head, COMPLETION_SIZE),
+                            &entry, sizeof(entry))) {
         idpf_guest_error(s, "the Tx completion queue is not set up in RAM");
         return;
     }
@@ -84,8 +90,8 @@ static bool gather(Idpf *s, IdpfQueue *tx, uint32_t *index, size_t *len,
         size_t size;
 
         if (tx->tail >= tx->size ||
-            !irdma_read_words_at(&s->irdma, tx->ring + *index * TXD_SIZE, desc,
-                                 2)) {
+            !irdma_read_words_at(&s->irdma, entry_address(tx, *index, TXD_SIZE),
+                                 desc, 2)) {
             return halt(s, tx, "its tail or its ring is out of range");
         }
         size = FIELD_EX64(desc[1], TXD, SIZE);
@@ -133,11 +139,12 @@ static bool fill_buffer(Idpf *s, const uint8_t *data, size_t len, bool last)
 {
     IdpfQueue *buffers = &s->fn.queues[IDPF_QUEUE_RX_BUFFER];
     IdpfQueue *rx = &s->fn.queues[IDPF_QUEUE_RX];
-    uint64_t address = rx->ring + rx->head * RXD_SIZE;
+    uint64_t address = entry_address(rx, rx->head, RXD_SIZE);
     uint64_t buffer[2], first, rest[3] = { };
 
-    if (!irdma_read_words_at(&s->irdma, buffers->ring +
-                             buffers->head * RXD_SIZE, buffer, 2) ||
+    if (!irdma_read_words_at(&s->irdma,
+                             entry_address(buffers, buffers->head, RXD_SIZE),
+                             buffer, 2) ||
         !rdma_sim_dma_write(idpf_dev(s), buffer[1], data, len)) {
         return halt(s, buffers, "its ring or the buffer is not in RAM");
     }
@@ -146,7 +153,8 @@ static bool fill_buffer(Idpf *s, const uint8_t *data, size_t len, bool last)
     rest[0] = FIELD_DP64(R_RXD1_DD_MASK, RXD1, EOF, last);
     rest[0] = cpu_to_le64(deposit64(rest[0], R_RXD1_BUF_ID_SHIFT,
                                     R_RXD1_BUF_ID_LENGTH, buffer[0]));
-    if (!rdma_sim_dma_write(idpf_dev(s), address + 8, rest, sizeof(rest)) ||
+    if (!rdma_sim_dma_write(idpf_dev(s), rdma_address(address, 8), rest,
+                            sizeof(rest)) ||
         !rdma_sim_dma_write64(idpf_dev(s), address, first)) {
         return halt(s, buffers, "the Rx queue is not in RAM");
     }

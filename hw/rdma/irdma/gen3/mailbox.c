@@ -79,15 +79,20 @@ static bool deliver(Idpf *s, const IdpfMessage *message)
     return true;
 }
 
-/* Each turn uses an entry of the receive ring, which bounds the loop. */
 void idpf_run_mailbox(Idpf *s)
 {
     IdpfFunction *fn = &s->fn;
 
-    while ((fn->has_reply = fn->has_reply || take_event(s) ||
-                            take_request(s)) && deliver(s, &fn->reply)) {
+    for (int left = IRDMA_COMMANDS_PER_PASS; left; left--) {
+        fn->has_reply = fn->has_reply || take_event(s) || take_request(s);
+        if (!fn->has_reply || !deliver(s, &fn->reply)) {
+            fn->mailbox_rung = false;
+            return;
+        }
         fn->has_reply = false;
     }
+    fn->mailbox_rung = true;
+    rdma_sim_wake(idpf_dev(s));
 }
 
 /* The driver writes the tails before it enables the rings. */
@@ -97,5 +102,7 @@ void idpf_write_mailbox(Idpf *s, ControlQueue *ring, ControlRegister reg,
     ring->registers[reg] = value;
     if (reg == CONTROL_TAIL) {
         idpf_run_mailbox(s);
+    } else if (reg == CONTROL_LEN && ring == &s->fn.atq) {
+        control_limit_length(ring);
     }
 }

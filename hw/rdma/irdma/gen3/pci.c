@@ -90,7 +90,12 @@ static void carrier_changed(RoceAdapter *adapter)
 
 static void idpf_work(Irdma *irdma)
 {
-    idpf_transmit(container_of(irdma, Idpf, irdma));
+    Idpf *s = container_of(irdma, Idpf, irdma);
+
+    if (s->fn.mailbox_rung) {
+        idpf_run_mailbox(s);
+    }
+    idpf_transmit(s);
 }
 
 /* The driver takes an empty PF_FW_ARQ length as the sign of a reset. */
