@@ -166,16 +166,21 @@ static const struct {
     { "counters", "Packet, drop and rule counters, for qom-get" },
 };
 
-static const VMStateDescription rdma_sim_vmstate = {
-    .name = TYPE_RDMA_SIM,
-    .unmigratable = true,
-};
+/* QEMU's refusal to migrate quotes this name, so each type has its own. */
+static void rdma_sim_class_base_init(ObjectClass *class, void *data)
+{
+    const VMStateDescription vmstate = {
+        .name = object_class_get_name(class),
+        .unmigratable = true,
+    };
+
+    DEVICE_CLASS(class)->vmsd = g_memdup2(&vmstate, sizeof(vmstate));
+}
 
 static void rdma_sim_class_init(ObjectClass *class, void *data)
 {
     DeviceClass *device = DEVICE_CLASS(class);
 
-    device->vmsd = &rdma_sim_vmstate;
     set_bit(DEVICE_CATEGORY_NETWORK, device->categories);
     device_class_set_props(device, rdma_sim_properties);
     object_class_property_add_str(class, "topology", get_topology,
@@ -221,6 +226,7 @@ static const TypeInfo rdma_sim_types[] = {
         .instance_finalize = rdma_sim_finalize,
         .class_size = sizeof(RdmaSimClass),
         .class_init = rdma_sim_class_init,
+        .class_base_init = rdma_sim_class_base_init,
         .interfaces = (InterfaceInfo[]) {
             { INTERFACE_PCIE_DEVICE },
             { }

@@ -6,7 +6,11 @@
 
 #include "qemu/osdep.h"
 #include "qapi/error.h"
+#include "qemu/units.h"
 #include "capture.h"
+
+/* A netdev can bring frames of more than 64 KiB. */
+#define LONGEST_RECORD (256 * KiB)
 
 /* Readers tell the byte order from the magic number, so it is the host's. */
 typedef struct PcapHeader {
@@ -38,7 +42,7 @@ WireCapture *wire_capture_open(const char *path, const WireFamily *family,
         .magic = 0xa1b2c3d4,
         .major = 2,
         .minor = 4,
-        .snap_length = UINT16_MAX,
+        .snap_length = LONGEST_RECORD,
         .link_type = family->pcap_link_type,
     };
     FILE *file = fopen(path, "we");
