@@ -15,7 +15,7 @@ endif
 # QEMU's own ninja knows what is stale, so these targets always run it.
 guest_cpu = host_machine.cpu_family()
 build_qemu = [find_program('scripts/build-qemu', native: true), qemu_source,
-              guest_cpu, '@OUTDIR@']
+              guest_cpu, get_option('sanitizer'), '@OUTDIR@']
 
 qemu = custom_target('qemu',
                      output: 'qemu-system-' + guest_cpu,
@@ -48,5 +48,19 @@ foreach i : range(test_names.length())
        env: {'QTEST_QEMU_BINARY': qemu.full_path()}, timeout: 600)
 endforeach
 alias_target('test-programs', test_programs)
+
+if get_option('sanitizer') == 'address'
+  fuzzers = ['qemu-fuzz-' + guest_cpu]
+  fuzz_targets = fuzzers
+  foreach name : ['fuzz-mads', 'fuzz-roce', 'fuzz-rules', 'fuzz-wire']
+    fuzzers += name
+    fuzz_targets += 'tests/rdma-fuzz' / name
+  endforeach
+  alias_target('fuzzers', custom_target('fuzz-programs',
+                                        output: fuzzers,
+                                        command: [build_qemu, fuzz_targets],
+                                        build_always_stale: true,
+                                        console: true))
+endif
 
 subdir('tests/guest/programs')

@@ -1,10 +1,17 @@
-"""The --long flag, and the line that ends a run."""
+"""The --long and --sanitize flags, and the line that ends a run."""
 
 import pytest
+
+from hfisim import sanitizers
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the long tests")
+    parser.addoption(
+        "--sanitize",
+        choices=sanitizers.KINDS,
+        help="build the C tests, and the scenarios' QEMU, with these checks",
+    )
 
 
 def pytest_collection_modifyitems(config, items):

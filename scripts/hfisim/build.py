@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import CHECKOUT, cache, debian, host, steps
+from . import CHECKOUT, cache, debian, host, sanitizers, steps
 from .architectures import HOST, Architecture
 
 TOOL_PACKAGES = ("meson", "python3-pycotap", "seabios", "qemu-system-data")
@@ -74,8 +74,9 @@ def _fetch_sysroot(architecture: Architecture, folder: Path) -> None:
         archive.unpack(SYSROOT_PACKAGES, folder, dependencies=True)
 
 
-def _inputs_key() -> str:
-    return cache.key(debian.SUITE, *TOOL_PACKAGES)
+def _inputs_key(sanitizer: str | None) -> str:
+    """Each sanitizer has a tree, so that its slow build holds up no other."""
+    return cache.key(debian.SUITE, *TOOL_PACKAGES, *filter(None, [sanitizer]))
 
 
 def _sysroot_key(architecture: Architecture) -> str:
@@ -83,10 +84,14 @@ def _sysroot_key(architecture: Architecture) -> str:
 
 
 @contextlib.contextmanager
-def workspace(architecture: Architecture = HOST) -> Iterator[Workspace]:
+def workspace(
+    architecture: Architecture = HOST, sanitizer: str | None = None
+) -> Iterator[Workspace]:
     """Hold the QEMU tree, which all checkouts share, and configure meson on it."""
     host.require([*host.BUILD_PACKAGES, *architecture.host_packages])
-    inputs = cache.entry("source", _inputs_key(), _fetch_inputs)
+    if sanitizer:
+        host.require(sanitizers.PACKAGES)
+    inputs = cache.entry("source", _inputs_key(sanitizer), _fetch_inputs)
     sysroot = cache.entry(
         "sysroot",
         _sysroot_key(architecture),
@@ -95,12 +100,14 @@ def workspace(architecture: Architecture = HOST) -> Iterator[Workspace]:
     name = cache.key(str(CHECKOUT), inputs.name, sysroot.name)
     space = Workspace(cache.root() / "meson" / name, inputs)
     options = [f"-Dqemu_source={space.qemu_source}", f"-Dguest_sysroot={sysroot}"]
+    if sanitizer:
+        options.append(f"-Dsanitizer={sanitizer}")
     if architecture != HOST:
         options += ["--cross-file", str(CHECKOUT / f"scripts/{architecture.name}.ini")]
         # Meson links a program of its own first, and the host has no foreign libc.
         flags = [f"--sysroot={sysroot}"]
         options += [f"-Dc_args={flags!r}", f"-Dc_link_args={flags!r}"]
-    with cache.lock("QEMU tree"):
+    with cache.lock(f"QEMU tree for {sanitizer}" if sanitizer else "QEMU tree"):
         if not (space.folder / "build.ninja").exists():
             shutil.rmtree(space.folder, ignore_errors=True)
             with steps.step("configuring the build") as step:
@@ -111,8 +118,8 @@ def workspace(architecture: Architecture = HOST) -> Iterator[Workspace]:
         yield space
 
 
-def _build(architecture: Architecture, folder: Path) -> None:
-    with workspace(architecture) as space:
+def _build(architecture: Architecture, sanitizer: str | None, folder: Path) -> None:
+    with workspace(architecture, sanitizer) as space:
         first = not any(space.qemu_source.glob(f"build*/{architecture.qemu}"))
         title = "building QEMU" + (" (some minutes, the first time)" if first else "")
         with steps.step(title) as step:
@@ -128,11 +135,14 @@ def _build(architecture: Architecture, folder: Path) -> None:
     cache.prune(folder.parent, BUILDS_KEPT)
 
 
-def products(architecture: Architecture = HOST) -> Products:
+def products(
+    architecture: Architecture = HOST, sanitizer: str | None = None
+) -> Products:
     """Return what the checkout's sources build to, building it if need be."""
-    inputs = (_inputs_key(), _sysroot_key(architecture), *BIOS_FILES)
+    inputs = (_inputs_key(sanitizer), _sysroot_key(architecture), *BIOS_FILES)
     sources = cache.key(*inputs, *(CHECKOUT / name for name in SOURCES))
-    folder = cache.entry("build", sources, functools.partial(_build, architecture))
+    fill = functools.partial(_build, architecture, sanitizer)
+    folder = cache.entry(f"build-{sanitizer}" if sanitizer else "build", sources, fill)
     return Products(
         architecture.name,
         folder / architecture.qemu,

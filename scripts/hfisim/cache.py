@@ -4,16 +4,21 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import steps
+from . import folders, steps
+from .errors import SetupError
+
+# QEMU's configure refuses spaces and colons. The rest end a word or a value for
+# the linker's -Wl, for apt, or in the scripts that configure writes.
+UNFIT_IN_PATH = re.compile(r"""[\s:,'"`$\\;&|<>()#*?\[\]]""")
 
 
 def root() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    path = Path(base).absolute() / "hfi-sim"
+    path = folders.cache()
     path.mkdir(parents=True, exist_ok=True)
     return path
 
@@ -23,7 +28,7 @@ def key(*inputs: str | Path) -> str:
     digest = hashlib.sha256()
     for item in inputs:
         if isinstance(item, str):
-            digest.update(item.encode() + b"\0")
+            digest.update(os.fsencode(item) + b"\0")
             continue
         for path in sorted(item.rglob("*")) if item.is_dir() else [item]:
             if path.is_file():
@@ -49,17 +54,30 @@ def lock(name: str) -> Iterator[None]:
             steps.held_locks.remove(file.fileno())
 
 
+def _fill(path: Path, fill: Callable[[Path], None]) -> None:
+    if unfit := UNFIT_IN_PATH.search(str(root())):
+        raise SetupError(
+            f"QEMU cannot be built in {root()}, because of the {unfit[0]!r} in that "
+            "path: set XDG_CACHE_HOME to a folder with a plainer one"
+        )
+    partial = path.with_name("partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        with folders.writing(root(), "XDG_CACHE_HOME"):
+            partial.mkdir(parents=True)
+            fill(partial)
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
 def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
     """Return the folder for a key. On first use `fill` writes its content."""
     path = root() / kind / entry_key
     if not path.exists():
         with lock(kind):
             if not path.exists():
-                partial = path.with_name("partial")
-                shutil.rmtree(partial, ignore_errors=True)
-                partial.mkdir(parents=True)
-                fill(partial)
-                partial.rename(path)
+                _fill(path, fill)
     # Marks the entry as recently used, for prune().
     os.utime(path)
     return path
@@ -67,6 +85,12 @@ def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
 
 def prune(folder: Path, keep: int) -> None:
     """Remove all but the most recently used entries of a folder."""
-    entries = sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime)
-    for path in entries[:-keep]:
-        shutil.rmtree(path, ignore_errors=True)
+    used = {}
+    # Another launcher may be pruning too.
+    for path in folder.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            used[path] = path.stat().st_mtime
+    for path in sorted(used, key=used.__getitem__)[:-keep]:
+        # Renamed first, so that a kill leaves no half of an entry under its key.
+        with contextlib.suppress(OSError):
+            shutil.rmtree(path.rename(path.with_suffix(".removed")))

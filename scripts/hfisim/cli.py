@@ -2,18 +2,26 @@
 
 import argparse
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from types import FrameType
 
-from . import build, driver_build, firmware, jobs, kernel_config, launch, options, steps
+from . import (
+    build,
+    driver_build,
+    firmware,
+    jobs,
+    kernel_config,
+    launch,
+    options,
+    signals,
+    steps,
+)
 from .architectures import ARCHITECTURES, HOST
 from .bench import command as bench
 from .check import command as check
 from .devices import DEVICES
-from .errors import LauncherError, SetupError, UsageError
+from .errors import LauncherError, SetupError, UsageError, describe
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -110,6 +118,8 @@ def _job(arguments: argparse.Namespace, nodes: int) -> jobs.Job:
     words = arguments.words[1:] if arguments.words[:1] == ["--"] else arguments.words
     if bool(words) == bool(arguments.script):
         raise UsageError("run takes either -- COMMAND... or --script FILE")
+    if words and arguments.share:
+        jobs.warn_of_shared_script(words, arguments.share)
     return jobs.command(words) if words else jobs.script(arguments.script)
 
 
@@ -146,22 +156,40 @@ def _dispatch(words: Sequence[str]) -> None:
             launch.run(chosen, _job(arguments, len(chosen.nodes)))
 
 
-def _exit_on_signal(number: int, _: FrameType | None) -> None:
-    sys.exit(128 + number)
-
-
-def main(words: Sequence[str]) -> int:
-    signal.signal(signal.SIGTERM, _exit_on_signal)
+def _flush() -> None:
     try:
-        _dispatch(words)
+        sys.stdout.flush()
+    except OSError as error:
+        # Or Python would try again as it exits, and complain in its own words.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise SetupError(f"standard output: {error.strerror}") from error
+
+
+def _status(words: Sequence[str]) -> int:
+    try:
+        try:
+            _dispatch(words)
+        finally:
+            _flush()
     except LauncherError as error:
         if error.args:
             steps.say(str(error))
         return error.status
     except OSError as error:
-        steps.say(str(error))
+        steps.say(describe(error))
         return SetupError.status
-    except KeyboardInterrupt:
-        steps.say("interrupted")
-        return 128 + signal.SIGINT
     return 0
+
+
+def main(words: Sequence[str]) -> int:
+    signals.install()
+    try:
+        status = _status(words)
+    except signals.Interrupted:
+        status = SetupError.status
+    # Also when unwinding failed in its turn, as it does on a closed terminal.
+    if number := signals.received():
+        steps.say(signals.ENDINGS[number])
+        signals.die(number)
+    return status

@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 
-from . import debugger, kernel_log, steps, switch
+from . import debugger, hotplug, kernel_log, signals, steps, switch
 from .control import Control, read_counters
 from .errors import JobError, JobTimeoutError, LauncherError, SetupError, UsageError
 from .machine import Machine
@@ -35,7 +35,10 @@ def _console(node: Node) -> str:
 
 
 def _qemu_log(node: Node) -> str:
-    lines = steps.last_lines(node.machine.qemu_log, QEMU_LOG_LINES)
+    lines = node.machine.qemu_log.read_text(errors="replace").splitlines()
+    # A sanitizer's last lines are a dump of memory.
+    findings = [line for line in lines if line.startswith("SUMMARY: ")]
+    lines = (findings or lines)[-QEMU_LOG_LINES:]
     # Every arm64 boot reads a register that QEMU's interrupt controller lacks.
     lines = [line for line in lines if not line.startswith("gicv3_dist_read: ")]
     return _section(f"{node.name}'s QEMU said", lines)
@@ -88,12 +91,19 @@ class Cluster:
         return False
 
     async def _check_health(self, node: Node) -> None:
+        if error := node.lost_output:
+            raise SetupError(f"cannot write {node.name}'s output: {error.strerror}")
         if node.qemu_status is not None:
             if node.phase == Phase.STOPPING and node.qemu_status == 0:
                 return
             raise self._lost(
                 node, f"stopped unasked (QEMU's exit status: {node.qemu_status})"
             )
+        if node.halted and node.rebooting:
+            try:
+                await self._control.reset(node)
+            except QmpError as error:
+                raise self._lost(node, f"could not reboot: {error}") from error
         if node.halted and node.phase != Phase.STOPPING:
             raise self._lost(node, "panicked, rebooted or powered off unasked")
         if node.complaint:
@@ -155,6 +165,7 @@ class Cluster:
                 counters = {
                     f"rdma{adapter}": await read_counters(node, adapter)
                     for adapter in range(self._options.adapters)
+                    if await hotplug.is_plugged(node, adapter)
                 }
                 path = self._setting.output / f"{node.name}.counters.json"
                 path.write_text(json.dumps(counters, indent=1) + "\n")
@@ -209,7 +220,7 @@ class Cluster:
         try:
             try:
                 with switch.running(self._setting.switch_socket, ports):
-                    asyncio.run(self._run())
+                    signals.run(self._run())
             except LauncherError:
                 # A kernel's own report explains more than what followed from it.
                 self._check_kernel_logs()

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Sequence
 
+from . import hotplug
 from .node import Node, Phase
 from .qmp import QmpError
 
@@ -14,8 +16,15 @@ usage: hfi-sim-ctl [--adapter N] COMMAND
   fault [RULE|clear]    list the fault rules, add one, or remove all
   counters [--json]     print every counter
   counters NAME         print one counter's value
+  unplug                take this node's adapter out; needs --bus root-port
+  plug                  put a new one in; hfi-sim-up then brings it up
+  reboot                reboot this node, which runs the job again
+  reset NODE            the same for another node, by its reset button
+  pause NODE            stop another node's machine
+  resume NODE           let it go on
   kill NODE             end another node's QEMU at once
   start NODE            boot a killed node, which runs the job again
+  resources [NODE]      print QEMU's own memory, threads and descriptors
 """
 
 
@@ -58,18 +67,43 @@ class Control:
         self.update_barrier()
         await waiter
 
-    async def _power(self, caller: Node, verb: str, name: str) -> None:
-        others = [node for node in self.nodes if node is not caller]
-        named = [node for node in others if name in (node.name, str(node.number))]
-        if not named:
-            raise RefusedError(f"{verb}: '{name}' is not one of the other nodes")
-        (node,) = named
+    def _find(self, verb: str, name: str, caller: Node | None = None) -> Node:
+        for node in self.nodes:
+            if node is not caller and name in (node.name, str(node.number)):
+                return node
+        which = "other nodes" if caller else "nodes"
+        raise RefusedError(f"{verb}: '{name}' is not one of the {which}")
+
+    async def reset(self, node: Node) -> None:
+        await node.reset()
+        # Its port serves the new boot only once the old one's request has an answer.
+        if (waiter := self._waiting.pop(node, None)) and not waiter.done():
+            waiter.set_exception(RefusedError(f"barrier: {node.name} was reset"))
+
+    async def _power(self, verb: str, node: Node) -> None:
         if node.killed != (verb == "start"):
             state = "killed" if node.killed else "running"
             raise RefusedError(f"{verb}: {node.name} is already {state}")
-        self._waiting.pop(node, None)
-        await (node.start() if verb == "start" else node.kill())
+        match verb:
+            case "start" | "kill":
+                self._waiting.pop(node, None)
+                await (node.start() if verb == "start" else node.kill())
+            case "reset":
+                await self.reset(node)
+            case "pause":
+                await node.qmp("stop")
+            case "resume":
+                await node.qmp("cont")
+                node.last_heard = time.monotonic()
         self._changed.set()
+
+    async def _hotplug(self, verb: str, node: Node, adapter: int) -> str:
+        if not node.machine.node.behind_root_port:
+            raise RefusedError(f"{verb}: the run needs --bus root-port")
+        if await hotplug.is_plugged(node, adapter) == (verb == "plug"):
+            raise RefusedError(f"{verb}: adapter {adapter} is already {verb}ged")
+        await (hotplug.plug if verb == "plug" else hotplug.unplug)(node, adapter)
+        return ""
 
     async def _device(self, node: Node, adapter: str, words: Sequence[str]) -> str:
         adapters = node.machine.setting.options.adapters
@@ -86,6 +120,8 @@ class Control:
             return ""
 
         match words:
+            case ["plug" | "unplug" as verb]:
+                return await self._hotplug(verb, node, int(adapter))
             case ["link"]:
                 return "up" if await get("link") else "down"
             case ["link", "up" | "down" as state]:
@@ -113,13 +149,20 @@ class Control:
                 return USAGE
             case ["barrier"]:
                 await self._barrier(node)
-            case ["kill" | "start" as verb, name]:
-                await self._power(node, verb, name)
+            case ["kill" | "start" | "reset" | "pause" | "resume" as verb, name]:
+                await self._power(verb, self._find(verb, name, caller=node))
+            case ["reboot"]:
+                node.rebooting = True
+            case ["resources", *names] if len(names) <= 1:
+                chosen = self._find("resources", names[0]) if names else node
+                if chosen.killed:
+                    raise RefusedError(f"resources: {chosen.name} is killed")
+                return "\n".join(f"{key} {n}" for key, n in chosen.resources().items())
             case ["--adapter", adapter, _, *_]:
                 return await self._device(node, adapter, words[2:])
             case [_, *_, "--adapter", adapter]:
                 return await self._device(node, adapter, words[:-2])
-            case ["link" | "fault" | "counters", *_]:
+            case ["link" | "fault" | "counters" | "plug" | "unplug", *_]:
                 return await self._device(node, "0", words)
             case _:
                 raise RefusedError(USAGE)

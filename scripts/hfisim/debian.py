@@ -62,6 +62,7 @@ class Archive:
         state = cache.root() / "apt" / architecture.debian
         self.step = step
         self.state = state
+        self.stamp = state / "updated"
         self.downloads = state / "cache" / "archives"
         settings = {
             "Dir::State::Lists": state / "lists",
@@ -84,9 +85,12 @@ class Archive:
         ]
 
     def update(self) -> None:
-        stamp = self.state / f"updated-{cache.key(*SOURCES)}"
-        if stamp.exists() and time.time() - stamp.stat().st_mtime < LISTS_FRESH_SECONDS:
-            return
+        wanted = cache.key(*SOURCES, os.environ.get("HFI_SIM_MIRROR", ""))
+        with contextlib.suppress(FileNotFoundError):
+            age = time.time() - self.stamp.stat().st_mtime
+            if age < LISTS_FRESH_SECONDS and self.stamp.read_text() == wanted:
+                return
+        self.stamp.unlink(missing_ok=True)
         for folder in ("lists/partial", "empty"):
             (self.state / folder).mkdir(parents=True, exist_ok=True)
         (self.state / "status").touch()
@@ -95,9 +99,8 @@ class Archive:
         (self.state / "sources.list").write_text(
             "".join(line.replace("MIRROR", source) + "\n" for line in SOURCES)
         )
-        self._empty_downloads()
-        self.step.run(["apt-get", *self.options, "update"])
-        stamp.touch()
+        self._get(["update"])
+        self.stamp.write_text(wanted)
 
     def _empty_downloads(self) -> None:
         shutil.rmtree(self.downloads, ignore_errors=True)
@@ -105,10 +108,20 @@ class Archive:
 
     def _get(self, arguments: Command) -> None:
         self._empty_downloads()
-        self.step.run(["apt-get", *self.options, *arguments], cwd=self.downloads)
+        try:
+            self.step.run(["apt-get", *self.options, *arguments], cwd=self.downloads)
+        except SetupError as error:
+            if "Failed to fetch" not in str(error) or "Error writing" in str(error):
+                raise
+            # The mirror may have moved on from our lists.
+            self.stamp.unlink(missing_ok=True)
+            raise SetupError(
+                f"{error}\nA download failed: try again, or set HFI_SIM_MIRROR to "
+                "another Debian mirror"
+            ) from error
 
     def download(self, packages: Sequence[str]) -> list[Path]:
-        """The files last until the archive's next use."""
+        """The files last until the archive's next use, or its end."""
         self._get(["download", "--", *packages])
         return sorted(self.downloads.glob("*.deb"))
 
@@ -159,5 +172,8 @@ class Archive:
 def archive(step: Step, architecture: Architecture = HOST) -> Iterator[Archive]:
     with cache.lock("apt"):
         opened = Archive(step, architecture)
-        opened.update()
-        yield opened
+        try:
+            opened.update()
+            yield opened
+        finally:
+            shutil.rmtree(opened.downloads, ignore_errors=True)

@@ -1,5 +1,7 @@
 """Failures that end the launcher. Their exit statuses suit `git bisect run`."""
 
+import shutil
+
 
 class LauncherError(Exception):
     status = 1
@@ -21,3 +23,15 @@ class SetupError(LauncherError):
     """Nothing could be built or booted."""
 
     status = 125
+
+
+def describe(error: Exception) -> str:
+    """Without Python's notation for an error of the system."""
+    # copytree() lists every file that failed.
+    if isinstance(error, shutil.Error) and isinstance(error.args[0], list):
+        _, target, reason = error.args[0][0]
+        return f"{target}: {reason.split('] ', 1)[-1].partition(':')[0]}"
+    if isinstance(error, OSError) and error.strerror:
+        path = error.filename2 or error.filename
+        return f"{path}: {error.strerror}" if path else error.strerror
+    return str(error)

@@ -53,7 +53,8 @@ def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
         missing = _missing(packages)
         if not missing:
             return
-        apt = ["env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        # Not our own TMPDIR, which apt's unprivileged user cannot enter.
+        apt = ["env", "--unset=TMPDIR", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
         if os.geteuid() != 0:
             if not shutil.which("sudo") or subprocess.call(["sudo", "true"]) != 0:
                 raise SetupError(
@@ -62,8 +63,9 @@ def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
                 )
             apt.insert(0, "sudo")
         with steps.step(f"installing host packages: {' '.join(missing)}") as step:
-            step.run([*apt, "update"])
-            step.run([*apt, "install", "-y", "--no-install-recommends", *missing])
+            install = ["install", "-y", "--no-install-recommends", *missing]
+            for arguments in (["update"], install):
+                step.run([*apt, *arguments], in_terminal=True)
 
 
 def output(command: steps.Command) -> str:

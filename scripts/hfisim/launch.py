@@ -1,5 +1,6 @@
 """From options to a finished job: preparation, folders and repeats."""
 
+import contextlib
 import json
 import shlex
 import tempfile
@@ -7,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import VERSION, build, cache, guests, host, steps
+from . import VERSION, build, cache, folders, guests, host, steps
 from .cluster import Cluster
 from .jobs import Job
 from .machine import Machine, Setting, free_endpoints
@@ -21,9 +22,9 @@ def prepare(options: Options) -> list[tuple[guests.Guest, build.Products]]:
     nodes = options.nodes
     # Guests first: a wrong package name then fails in seconds, not minutes.
     chosen = [guests.prepare(node, options.iommu) for node in nodes]
-    architectures = [node.device.architecture for node in nodes]
-    built = {each: build.products(each) for each in set(architectures)}
-    return list(zip(chosen, map(built.__getitem__, architectures), strict=True))
+    kinds = [(node.device.architecture, node.sanitizer) for node in nodes]
+    built = {kind: build.products(*kind) for kind in set(kinds)}
+    return list(zip(chosen, map(built.__getitem__, kinds), strict=True))
 
 
 def output_folder(options: Options) -> Path:
@@ -31,9 +32,16 @@ def output_folder(options: Options) -> Path:
         options.output.mkdir(parents=True, exist_ok=True)
         return options.output
     runs = cache.root() / "runs"
-    runs.mkdir(exist_ok=True)
-    cache.prune(runs, RUNS_KEPT)
-    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
+    with writing_output(options, cache.root()):
+        runs.mkdir(exist_ok=True)
+        cache.prune(runs, RUNS_KEPT)
+        return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
+
+
+def writing_output(
+    options: Options, folder: Path
+) -> contextlib.AbstractContextManager[None]:
+    return folders.writing(folder, "--output" if options.output else "XDG_CACHE_HOME")
 
 
 def host_versions(options: Options, products: build.Products) -> dict[str, str]:
@@ -54,12 +62,12 @@ def run(options: Options, job: Job) -> None:
     prepared = prepare(options)
     output = output_folder(options)
     for turn in range(options.repeat):
-        with tempfile.TemporaryDirectory(prefix="hfi-sim-") as runtime:
+        with folders.temporary() as runtime, writing_output(options, output):
             setting = Setting(
                 options=options,
                 job=job,
                 seed=options.seed + turn,
-                runtime=Path(runtime),
+                runtime=runtime,
                 output=output,
                 endpoints=free_endpoints(len(options.nodes) * options.adapters),
             )
@@ -79,5 +87,6 @@ def run(options: Options, job: Job) -> None:
                 machine.stage_modules()
             _record(machines)
             Cluster(machines).run()
+            folders.require_room(output)
     if options.pcap:
         steps.say(f"the captures are in {output}")

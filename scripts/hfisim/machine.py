@@ -84,8 +84,8 @@ class Setting:
     def stage(self, products: Sequence[Products]) -> None:
         """Copy, so that a run is not disturbed by an edit or a rebuild."""
         shutil.copytree(CHECKOUT / "scripts/guest", self.staged / "guest")
-        for each in set(products):
-            shutil.copytree(each.programs, self.staged / "programs" / each.architecture)
+        for name, folder in {p.architecture: p.programs for p in products}.items():
+            shutil.copytree(folder, self.staged / "programs" / name)
         shutil.copytree(CHECKOUT / "tests/guest/lib", self.staged / "lib")
         shutil.copy(pyverbs.__file__, self.staged / "guest/rebind-pyverbs.py")
         (self.staged / "job").write_bytes(self.job.script)
@@ -173,6 +173,16 @@ class Machine:
             )
         )
 
+    @property
+    def folders(self) -> list[tuple[str, Path, str]]:
+        """Those that the guest mounts: each one's tag, path, and whether read-only."""
+        folders = [("staged", self.setting.staged, "on")]
+        if share := self.setting.options.share:
+            folders.append(("share", share, "off"))
+        if rdma_core := self.guest.rdma_core:
+            folders.append(("rdma-core", rdma_core.prefix, "on"))
+        return folders
+
     def _disks(self) -> list[str]:
         arguments = []
         for name, image in (
@@ -182,12 +192,7 @@ class Machine:
             drive = _settings("if=none,format=raw,readonly=on", id=name, file=image)
             arguments += ["-drive", drive, "-device", f"virtio-blk-pci,drive={name}"]
 
-        folders = [("staged", self.setting.staged, "on")]
-        if share := self.setting.options.share:
-            folders.append(("share", share, "off"))
-        if rdma_core := self.guest.rdma_core:
-            folders.append(("rdma-core", rdma_core.prefix, "on"))
-        for tag, path, readonly in folders:
+        for tag, path, readonly in self.folders:
             local = "local,security_model=none,multidevs=remap"
             arguments += [
                 *("-fsdev", _settings(local, id=tag, path=path, readonly=readonly)),
@@ -259,9 +264,10 @@ class Machine:
             f"remote.type=inet,remote.host={host},remote.port={far_port}",
         ]
 
-    def _capture_path(self, adapter: int, boot: int) -> Path:
+    def _capture_path(self, adapter: int, boot: int, plug: int = 0) -> Path:
         name = self.node.name + (f"-rdma{adapter}" if adapter else "")
         name += f"-boot{boot}" if boot > 1 else ""
+        name += f"-plug{plug}" if plug else ""
         return self.setting.output / f"{name}.pcap"
 
     def _soft_roce(self, boot: int) -> list[str]:
@@ -276,7 +282,9 @@ class Machine:
             arguments += ["-object", _settings(dump, file=self._capture_path(0, boot))]
         return arguments
 
-    def _adapter(self, qemu_type: str, adapter: int, boot: int) -> list[str]:
+    def adapter_properties(
+        self, adapter: int, boot: int, plug: int = 0
+    ) -> dict[str, object]:
         setting = self.setting
         # First adapters come first, so that a node's number is its LID.
         place = adapter * len(setting.options.nodes) + self.node.number
@@ -287,21 +295,36 @@ class Machine:
             # Each adapter's rules draw their own numbers.
             "seed": (setting.seed * 65537 + place * 256) % 2**32,
         }
+        if self.node.behind_root_port:
+            values |= {"bus": f"port{adapter}", "addr": "0x0"}
         if setting.is_cabled:
             values["netdev"] = "cable"
         else:
             values["fabric"] = "+".join(f"{host}:{n}" for host, n in setting.endpoints)
         if setting.options.pcap:
-            values["pcap"] = self._capture_path(adapter, boot)
+            values["pcap"] = self._capture_path(adapter, boot, plug)
         values |= self.node.properties
         if self.node.faults:
             values["add-fault"] = ";".join(self.node.faults)
-        return ["-device", _settings(qemu_type, **values)]
+        return values
+
+    def _adapter(self, qemu_type: str, adapter: int, boot: int) -> list[str]:
+        device = _settings(qemu_type, **self.adapter_properties(adapter, boot))
+        port = _settings(
+            "pcie-root-port",
+            id=f"port{adapter}",
+            addr=hex(FIRST_ADAPTER_SLOT + adapter),
+            chassis=FIRST_ADAPTER_SLOT + adapter,
+        )
+        return ["-device", port] * self.node.behind_root_port + ["-device", device]
 
     def command(self, boot: int, cable: Sequence[int] = ()) -> list[str]:
         options, products, node = self.setting.options, self.products, self.node
         architecture = node.device.architecture
         cpu = architecture.tcg_cpu if options.accel == "tcg" else "host"
+        accel = options.accel
+        if node.tb_size and accel == "tcg":
+            accel += f",tb-size={node.tb_size}"
         kernel_arguments = [KERNEL_ARGUMENTS, architecture.kernel_arguments]
         kernel_arguments += [IOMMU_ARGUMENTS] * options.iommu
         kernel_arguments += [f"hfi_sim_node={node.number}", *node.kernel_arguments]
@@ -309,7 +332,7 @@ class Machine:
             *(str(options.qemu or products.qemu), "-L", str(products.bios)),
             *("-name", f"{node.name},debug-threads=on"),
             *("-nodefaults", "-display", "none", "-no-reboot"),
-            *("-machine", architecture.machine, "-accel", options.accel),
+            *("-machine", architecture.machine, "-accel", accel),
             *("-cpu", cpu, "-smp", str(node.cpus)),
             *("-m", node.memory, "-d", "guest_errors,unimp"),
             *("-kernel", str(self.guest.kernel.image)),

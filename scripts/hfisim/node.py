@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import enum
+import os
 import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, BinaryIO
 
-from . import steps, terminal
+from . import resources, sanitizers, steps, terminal
 from .machine import Machine
-from .qmp import Qmp, QmpError
+from .qmp import REPLY_SECONDS, Qmp, QmpError
 
 Reader = asyncio.StreamReader
 Writer = asyncio.StreamWriter
@@ -39,14 +40,18 @@ class Node:
         self.number = machine.node.number
         self.name = machine.node.name
         self.boots = 0
+        self.plugs = 0
         self.phase = Phase.STARTING
         self.phase_began = self.last_heard = time.monotonic()
         # The job's exit status, or why the guest could not start it.
         self.status: int | None = None
         self.complaint = ""
+        self.lost_output: OSError | None = None
         self.killed = False
         # The guest has powered off or panicked, and QEMU waits to be told to quit.
         self.halted = False
+        # It has said that it is about to, and is then to boot again.
+        self.rebooting = False
         self._symbols: asyncio.Future[str] | None = None
         self._answer = answer
         self._changed = changed
@@ -131,6 +136,9 @@ class Node:
             self.last_heard = time.monotonic()
             word, _, rest = line.decode(errors="replace").strip().partition(" ")
             if word == "booted":
+                # From now on a reset is a panic's, and is to halt the guest.
+                if self._qmp:
+                    self._qmp.send("set-action", reboot="shutdown")
                 self._enter(Phase.BOOTED)
             elif word == "ready":
                 self._enter(Phase.READY)
@@ -153,10 +161,15 @@ class Node:
 
     async def _copy_output(self, reader: Reader, to: BinaryIO, prefix: bytes) -> None:
         def emit(data: bytes) -> None:
-            # The job goes on when its reader, such as `head`, has had enough.
-            with contextlib.suppress(BrokenPipeError):
+            try:
                 to.write(data)
                 to.flush()
+            except BrokenPipeError:
+                # The job goes on when its reader, such as `head`, has had enough.
+                pass
+            except OSError as error:
+                self.lost_output = error
+                self._changed.set()
 
         pending = b""
         while data := await reader.read(LONGEST_LINE):
@@ -193,10 +206,27 @@ class Node:
         if self.machine.has_terminal:
             await self._listen("terminal", terminal.connect, self._output_tasks)
 
-    async def start(self) -> None:
+    def _begin_boot(self) -> None:
         self.boots += 1
-        self.status, self.complaint, self.halted = None, "", False
+        self.status, self.complaint = None, ""
+        self.halted = self.rebooting = False
         self.machine.write_environment(self.boots)
+
+    async def reset(self) -> None:
+        """Boot again in the same QEMU process."""
+        # Until Linux is up, since SeaBIOS resets the machine once more.
+        await self.qmp("set-action", reboot="reset")
+        try:
+            await self.monitor.cause("RESET", {}, REPLY_SECONDS, "system_reset")
+        except TimeoutError as error:
+            raise QmpError(f"{self.name}'s QEMU does not reset") from error
+        self._begin_boot()
+        self.last_heard = time.monotonic()
+        self._enter(Phase.STARTING)
+        await self.qmp("cont")
+
+    async def start(self) -> None:
+        self._begin_boot()
         self.machine.socket("net").unlink(missing_ok=True)
         if self.boots == 1:
             self.machine.console.write_bytes(b"")
@@ -206,6 +236,7 @@ class Node:
             command = self.machine.command(self.boots, cable)
             self._process = process = await asyncio.create_subprocess_exec(
                 *steps.tied_to_launcher(command, "KILL"),
+                env=sanitizers.environment() | dict(os.environ),
                 pass_fds=cable,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log,
@@ -229,10 +260,22 @@ class Node:
         self._life.write(b"proceed\n")
         self._enter(Phase(self.phase + 1))
 
-    async def qmp(self, command: str, **arguments: Any) -> Any:
+    @property
+    def monitor(self) -> Qmp:
         if not self._qmp or self.qemu_status is not None:
             raise QmpError(f"{self.name} is not running")
-        return await self._qmp.execute(command, **arguments)
+        return self._qmp
+
+    async def qmp(self, command: str, **arguments: Any) -> Any:
+        return await self.monitor.execute(command, **arguments)
+
+    def resources(self) -> dict[str, int]:
+        assert self._process
+        lent = [path for _, path, _ in self.machine.folders]
+        try:
+            return resources.measure(self._process.pid, lent)
+        except OSError as error:
+            raise QmpError(f"{self.name}'s QEMU: {error.strerror}") from error
 
     async def kill(self) -> None:
         """End QEMU if it still runs, and pass on the last of its output."""

@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from . import sanitizers
 from .architectures import ARCHITECTURES, HOST
 from .devices import DEVICES, Device
 from .errors import UsageError
 
 GUESTS = ("stable", "latest")
+BUSES = ("root", "root-port")
 MAX_FABRIC_NODES = 64
 MAX_ADAPTERS = 8
 MAX_CPUS = 64
+TB_SIZES_MIB = (8, 2048)
 
 # The launcher gives these itself, to join the nodes.
 OWN_PROPERTIES = ("id", "node", "fabric", "netdev", "addr", "bus", "driver")
@@ -36,11 +39,14 @@ class NodeOptions:
     rdma_core: Path | None
     cpus: int
     memory: str
+    tb_size: int | None
+    behind_root_port: bool
     packages: Sequence[str]
     kernel_arguments: Sequence[str]
     properties: dict[str, str]
     faults: Sequence[str]
     qemu_arguments: Sequence[str]
+    sanitizer: str | None
 
     @property
     def name(self) -> str:
@@ -76,12 +82,15 @@ NODE_FLAGS = {
     "--rdma-core": ("DIR", "the prefix in which your own is installed"),
     "--cpus": ("N", "default 1"),
     "--memory": ("SIZE", "such as 512M or 2G (default 1G)"),
+    "--tb-size": ("MIB", "a limit on TCG's translated code (default: QEMU's)"),
+    "--bus": ("NAME", "root (default), or root-port, from which one can unplug"),
     "--package": ("NAME", "one more Debian package in the guest"),
     "--module-option": ("MODULE.NAME=VALUE", "a module's parameter"),
     "--append": ("TEXT", "more of the kernel's command line"),
     "--property": ("NAME=VALUE", "a property of the device"),
     "--fault": ("RULE", "a fault rule, from the start (docs/faults.md)"),
     "--qemu-arg": ("ARG", "one more argument for QEMU: --qemu-arg=-s"),
+    "--sanitize": ("KIND", f"a QEMU built for {' or '.join(sanitizers.KINDS)} checks"),
 }
 
 
@@ -196,8 +205,17 @@ def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeO
     def guest_in(text: str) -> str:
         return choice("--guest", text, GUESTS)
 
+    def sanitizer_in(text: str) -> str:
+        return choice("--sanitize", text, sanitizers.KINDS)
+
     def cpus_in(text: str) -> int:
         return number("--cpus", text, 1, MAX_CPUS)
+
+    def tb_size_in(text: str) -> int:
+        return number("--tb-size", text, *TB_SIZES_MIB)
+
+    def is_root_port(text: str) -> bool:
+        return choice("--bus", text, BUSES) == "root-port"
 
     device = [DEVICES["hfi1"], *values("--device", device_in)][-1]
     common_kernel, own_kernel = common_and_own("--kernel")
@@ -216,12 +234,15 @@ def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeO
         rdma_core=[None, *paths("--rdma-core")][-1],
         cpus=[1, *values("--cpus", cpus_in)][-1],
         memory=["1G", *values("--memory", _memory)][-1],
+        tb_size=[None, *values("--tb-size", tb_size_in)][-1],
+        behind_root_port=[False, *values("--bus", is_root_port)][-1],
         packages=values("--package", _package),
         kernel_arguments=values("--module-option", _module_option)
         + values("--append", str),
         properties=dict(values("--property", _property)),
         faults=values("--fault", str),
         qemu_arguments=values("--qemu-arg", str),
+        sanitizer=[None, *values("--sanitize", sanitizer_in)][-1],
     )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 REPLY_SECONDS = 30
@@ -18,6 +18,8 @@ class Qmp:
         self._writer = writer
         self._ids = itertools.count()
         self._replies: dict[int, asyncio.Future[Any]] = {}
+        # Each awaits an event of this name, whose data holds these values.
+        self._expected: dict[asyncio.Future[None], tuple[str, Mapping[str, Any]]] = {}
         self.send("qmp_capabilities")
 
     def send(self, command: str, **arguments: Any) -> int:
@@ -25,6 +27,11 @@ class Qmp:
         request = {"execute": command, "arguments": arguments, "id": number}
         self._writer.write(json.dumps(request).encode() + b"\n")
         return number
+
+    def _notice(self, event: str, data: Mapping[str, Any]) -> None:
+        for waiter, (name, values) in self._expected.items():
+            if name == event and values.items() <= data.items() and not waiter.done():
+                waiter.set_result(None)
 
     async def listen(
         self, reader: asyncio.StreamReader, on_event: Callable[[str], None]
@@ -34,12 +41,13 @@ class Qmp:
                 message = json.loads(line)
                 if "event" in message:
                     on_event(message["event"])
+                    self._notice(message["event"], message.get("data", {}))
                 elif (
                     reply := self._replies.get(message.get("id"))
                 ) and not reply.done():
                     reply.set_result(message)
         finally:
-            for reply in self._replies.values():
+            for reply in [*self._replies.values(), *self._expected]:
                 if not reply.done():
                     reply.set_exception(QmpError("QEMU has exited"))
 
@@ -55,3 +63,20 @@ class Qmp:
         if "error" in reply:
             raise QmpError(reply["error"]["desc"])
         return reply["return"]
+
+    async def cause(
+        self,
+        event: str,
+        data: Mapping[str, Any],
+        seconds: float,
+        command: str,
+        **arguments: Any,
+    ) -> None:
+        """Run a command, and wait for the event that ends it, or TimeoutError."""
+        waiter = asyncio.get_running_loop().create_future()
+        self._expected[waiter] = event, data
+        try:
+            await self.execute(command, **arguments)
+            await asyncio.wait_for(waiter, seconds)
+        finally:
+            del self._expected[waiter]

@@ -1,13 +1,12 @@
 """The launcher with real guests: its output, its verdicts and its clean-up."""
 
 import json
+import os
 import re
-import subprocess
-import time
 
 import pytest
 
-from launcher import HFI_SIM, hfi_sim, processes_naming
+from launcher import hfi_sim, processes_naming
 
 ONE_NODE = ("run", "--nodes", 1)
 
@@ -24,13 +23,17 @@ def test_perftest(guest, tmp_path):
 
 
 def test_output_share_and_failure(tmp_path):
-    job = 'echo "$1" | tee /share/$HFI_SIM_NODE; exit $((HFI_SIM_NODE - 1))'
+    job = """
+        printf '%s\\0' "$@" >/share/$HFI_SIM_NODE
+        echo "$1"; exit $((HFI_SIM_NODE - 1))
+    """
     text = "$(id) 'a'  b"
-    command = ["bash", "-c", job, "job", text]
+    words = [text, "", "--", "--nodes", 'a,b="c"', "*", "\\", "a\r\nb", "é\udcff"]
+    command = ["bash", "-c", job, "job", *words]
     result = hfi_sim("run", "--share", tmp_path, "--", *command, status=1)
     assert sorted(result.stdout.splitlines()) == [f"node1: {text}", f"node2: {text}"]
     assert "failed on node2, with exit status 1" in result.stderr
-    assert (tmp_path / "1").read_text() == text + "\n"
+    assert (tmp_path / "1").read_bytes() == os.fsencode("\0".join([*words, ""]))
 
 
 def test_shell():
@@ -59,22 +62,3 @@ def test_timeout(tmp_path):
     result = hfi_sim(*ONE_NODE, *options, "--", "sleep", 999, status=124)
     assert "node1 did not finish in 1 s" in result.stderr
     assert not processes_naming(tmp_path)
-
-
-def test_no_qemu_outlives_a_killed_launcher(tmp_path):
-    def wait_for(condition):
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-
-    hfi_sim("setup")
-    command = [HFI_SIM, "run", "--output", tmp_path, "--", "sleep", "999"]
-    with subprocess.Popen(command) as launcher:
-        try:
-            console = tmp_path / "node2.console.log"
-            wait_for(lambda: console.exists() and console.stat().st_size)
-            assert len(processes_naming(tmp_path)) == 3
-        finally:
-            launcher.kill()
-    wait_for(lambda: not processes_naming(tmp_path))

@@ -52,10 +52,30 @@ def test_users_text_stays_one_qemu_value(tmp_path):
     assert second.endswith(",add-fault=drop,,nth=3")
 
 
-@pytest.mark.parametrize("saved", [b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb", b"a\rb\r"])
+@pytest.mark.parametrize(
+    "saved", [b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb", b"a\rb\r", b"a\r\r\nb\n"]
+)
 def test_scripts_as_editors_save_them(saved, tmp_path):
     (tmp_path / "job").write_bytes(saved)
     assert jobs.script(tmp_path / "job").script == b"a\nb\n"
+
+
+@pytest.mark.parametrize(
+    "saved, line, words",
+    [
+        (b"#!/bin/sh\r\n", "./job", "has CRLF"),
+        (b"true\r\n", "bash -e /share/job", "has CRLF"),
+        (b"\xef\xbb\xbftrue\n", "sh job", "has a byte order mark"),
+        (b"#!/bin/sh\n", "./job", ""),
+        (b"print()\r\n", "python3 job", ""),
+    ],
+)
+def test_script_in_the_shared_folder(saved, line, words, tmp_path):
+    (tmp_path / "job").write_bytes(saved)
+    options = ["--share", tmp_path, "--dry-run"]
+    said = hfi_sim("run", *options, "--", *line.split()).stderr
+    assert words in said
+    assert ("--script" in said) == bool(words)
 
 
 def test_utf16_script(tmp_path):

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import launch, options, steps
+from .. import folders, launch, options, steps
 from ..devices import DEVICES
 from ..errors import UsageError
 from . import report, udp
@@ -102,6 +102,7 @@ def run(arguments: argparse.Namespace) -> None:
                 "figures": figures,
                 "runs": runs,
             }
-            arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
+            with folders.writing(arguments.json.parent, "--json"):
+                arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
     if arguments.charts:
         report.draw(figures, arguments.charts)

@@ -3,17 +3,16 @@
 import math
 import re
 import subprocess
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import CHECKOUT, steps
+from .. import CHECKOUT, folders, steps
 from ..architectures import HOST
 from ..devices import Device
-from ..errors import JobError
+from ..errors import JobError, SetupError
 
 JOB_SECONDS = 900
 MAPPING = re.compile(
@@ -70,8 +69,8 @@ class Subject:
 
     def _run(self, *words: str) -> tuple[dict[str, float], dict[str, Sample]]:
         results, samples = {}, {}
-        with tempfile.TemporaryDirectory() as folder:
-            pid, errors = Path(folder, "pid"), Path(folder, "errors")
+        with folders.temporary() as folder:
+            pid, errors = folder / "pid", folder / "errors"
             command = [CHECKOUT / "scripts/hfi-sim", "run", *self.options]
             command += ["--qemu-arg=node2:-pidfile", f"--qemu-arg=node2:{pid}"]
             with (
@@ -85,14 +84,19 @@ class Subject:
                     text=True,
                 ) as run,
             ):
-                for line in run.stdout or ():
-                    match line.split()[1:]:
-                        case ["result", name, value]:
-                            results[name] = float(value)
-                        case ["sample", name]:
-                            samples[name] = _sample(int(pid.read_text()))
+                try:
+                    for line in run.stdout or ():
+                        match line.split()[1:]:
+                            case ["result", name, value]:
+                                results[name] = float(value)
+                            case ["sample", name]:
+                                samples[name] = _sample(int(pid.read_text()))
+                    run.wait()
+                finally:
+                    run.terminate()
+                    run.wait()
             if run.returncode:
-                raise JobError(
+                raise (SetupError if run.returncode == SetupError.status else JobError)(
                     f"{self.name} failed:\n{errors.read_text(errors='replace')}"
                 )
         return results, samples

@@ -1,18 +1,24 @@
 """Bare loopback UDP, beside two processes that spin as polling guests do."""
 
 import contextlib
+import ctypes
 import multiprocessing
+import os
+import signal
 import socket
 import statistics
 import time
 from collections.abc import Callable, Iterator
 
+from .. import signals
+
 DATAGRAM_BYTES = 63_000
 BUFFER_BYTES = 8 << 20
 SECONDS = 2
 PINGS = 2000
-# Every process ends by itself, even if the launcher is killed.
+# No loop or wait lasts longer.
 LIFETIME_SECONDS = 30
+PR_SET_PDEATHSIG = 1
 
 
 def _spin() -> None:
@@ -32,11 +38,19 @@ def _answer(end: socket.socket, every: int) -> None:
 
 @contextlib.contextmanager
 def _beside(function: Callable[..., None], *arguments: object) -> Iterator[None]:
-    process = multiprocessing.get_context("fork").Process(
-        target=function, args=arguments
-    )
+    launcher = os.getpid()
+
+    def tied_to_launcher() -> None:
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() == launcher:
+            function(*arguments)
+
+    process = multiprocessing.get_context("fork").Process(target=tied_to_launcher)
+    # They stay blocked in the child: Ctrl-C is for the launcher, which ends it.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals.ENDINGS)
     process.start()
     try:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield
     finally:
         process.kill()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import launch, options, steps
+from .. import folders, launch, options, signals, steps
 from ..errors import JobError, SetupError, UsageError
 from . import results, scenarios
 from .results import Result, Verdict
@@ -64,13 +64,14 @@ class Report:
     def _save(self) -> None:
         arguments = self._suite.arguments
         junit = results.junit(self.results, self._suite.device, self._versions)
-        for path, data in (
-            (arguments.junit, junit),
-            (arguments.tap, self._tap.encode()),
+        for flag, path, data in (
+            ("--junit", arguments.junit, junit),
+            ("--tap", arguments.tap, self._tap.encode()),
         ):
             if path and path != STANDARD_OUTPUT:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
+                with folders.writing(path.parent, flag):
+                    path.write_bytes(data)
 
     def show(self, text: str) -> None:
         print(text, file=sys.stderr if self._tap_is_shown else sys.stdout, flush=True)
@@ -128,7 +129,8 @@ def run(arguments: argparse.Namespace) -> None:
     steps.say(f"scenarios to run on {device}: {len(trials)}; logs in {suite.output}")
     report = Report(suite, len(trials), versions)
     try:
-        asyncio.run(_run_all(trials, jobs, report))
+        with launch.writing_output(chosen, suite.output):
+            signals.run(_run_all(trials, jobs, report))
     finally:
         report.finish()
     if any(result.verdict == Verdict.FAIL for result in report.results):

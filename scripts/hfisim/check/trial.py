@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import os
 import re
 import shlex
 import time
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import CHECKOUT, kernel_config, options, steps
+from .. import CHECKOUT, folders, kernel_config, options, steps
 from ..errors import SetupError, UsageError
 from ..guests import Guest
 from .results import Result, Verdict
@@ -149,11 +150,12 @@ class Trial:
             return Result(self._scenario.name, Verdict.SKIP, reason)
         self._folder.mkdir(parents=True, exist_ok=True)
         command = shlex.join(self.command)
-        (self._folder / "repeat.sh").write_text(f'{command} "$@"\n')
+        (self._folder / "repeat.sh").write_bytes(os.fsencode(f'{command} "$@"\n'))
         log = self._folder / "output.log"
         began = time.monotonic()
         status = await self._execute(log)
         seconds = time.monotonic() - began
+        folders.require_room(self._folder)
         self.could_not_boot = status == SetupError.status
 
         output = log.read_text(errors="backslashreplace")

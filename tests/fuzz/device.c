@@ -1,0 +1,186 @@
+/*
+ * Fuzzes each device's registers, DMA and receive path, inside QEMU
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "exec/address-spaces.h"
+#include "hw/boards.h"
+#include "hw/pci/pci_host.h"
+#include "hw/rdma/device.h"
+#include "qapi/error.h"
+#include "qemu/main-loop.h"
+#include "tests/qtest/fuzz/fuzz.h"
+#include "device.h"
+
+#define MAX_PASSES  8
+#define MAX_CLEAR   (64 * KiB)
+#define MAX_WAIT    NANOSECONDS_PER_SECOND
+
+static RdmaSim *dev;
+static uint8_t *ram;
+
+static void let_work(void)
+{
+    /* Doorbells gather by the host's clock, which no input could repeat. */
+    if (dev->pacer.rung) {
+        rdma_sim_wake(dev);
+    }
+    for (int i = 0; i < MAX_PASSES && dev->pacer.woken; i++) {
+        aio_bh_poll(dev->context);
+    }
+}
+
+static void wait_for(int64_t time)
+{
+    qemu_clock_advance_virtual_time(qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) +
+                                    time);
+}
+
+static void add_fault(unsigned choice, uint16_t number)
+{
+    static const char *const on_packets[] = {
+        "drop,nth=", "duplicate,every=", "reorder,every=", "flap,ms=",
+        "stall,ms=", "corrupt,icrc=valid,offset=",
+    };
+    const WireDeviceFault *fault = dev->class->port_ops->faults;
+    g_autofree char *rule = NULL;
+
+    for (; fault->name && choice; choice--) {
+        fault++;
+    }
+    if (!fault->name) {
+        rule = g_strdup_printf("%s%u",
+                               on_packets[choice % ARRAY_SIZE(on_packets)],
+                               number);
+    } else if (fault->args[0].name && number) {
+        rule = g_strdup_printf("%s,%s=%u", fault->name, fault->args[0].name,
+                               number - 1);
+    } else {
+        rule = g_strdup(fault->name);
+    }
+    /* One that is refused changes nothing. */
+    object_property_set_str(OBJECT(dev), "add-fault", rule, NULL);
+}
+
+static void receive(const uint8_t *data, size_t len, uint8_t tag, WireLane lane)
+{
+    g_autofree uint8_t *copy = g_memdup2(data, len);
+
+    rdma_sim_enter(dev);
+    wire_port_receive(dev->port, &(WirePacket) { copy, len, tag, lane, 1 });
+    rdma_sim_wake(dev);
+    rdma_sim_leave(dev);
+}
+
+static void take_step(Step step)
+{
+    unsigned size = 1 << step.size_bits % 4;
+    uint32_t address = le32_to_cpu(step.address);
+    uint64_t value = le64_to_cpu(step.value);
+    uint8_t *memory = ram + address % (RAM_SIZE - MAX_CLEAR);
+    StepKind kind = step.kind % STEP_KINDS;
+
+    switch (kind) {
+    case STEP_WRITE_RAM:
+        stn_le_p(memory, size, value);
+        return;
+    case STEP_CLEAR_RAM:
+        memset(memory, 0, MIN(value, MAX_CLEAR));
+        return;
+    case STEP_WRITE_BAR:
+    case STEP_READ_BAR:
+        /* Elsewhere are QEMU's own devices. */
+        if (address >= BARS_START && address < BARS_END - size) {
+            address_space_rw(&address_space_memory, address,
+                             MEMTXATTRS_UNSPECIFIED, &step.value, size,
+                             kind == STEP_WRITE_BAR);
+        }
+        break;
+    case STEP_WRITE_CONFIG:
+        size = MIN(size, 4);
+        pci_host_config_write_common(
+            PCI_DEVICE(dev), ROUND_DOWN(address % PCI_CONFIG_SPACE_SIZE, size),
+            PCI_CONFIG_SPACE_SIZE, value, size);
+        break;
+    case STEP_WAIT:
+        wait_for(MIN(value, MAX_WAIT));
+        break;
+    case STEP_SET_LINK:
+        object_property_set_bool(OBJECT(dev), "link", value % 2, &error_abort);
+        break;
+    case STEP_ADD_FAULT:
+        add_fault(step.tag % 32, value % 128);
+        break;
+    default:
+        receive(memory, 1 + value % WIRE_MAX_PACKET, step.tag,
+                step.size_bits % WIRE_LANE_COUNT);
+    }
+    if (step.hurried % 2 == 0) {
+        let_work();
+    }
+}
+
+static void reset(void)
+{
+    object_property_set_str(OBJECT(dev), "faults", "", &error_abort);
+    pci_device_reset(PCI_DEVICE(dev));
+    /* Packets that rules still hold back fall on a link that is down. */
+    object_property_set_bool(OBJECT(dev), "link", false, &error_abort);
+    wait_for(MAX_WAIT);
+    let_work();
+    object_property_set_bool(OBJECT(dev), "link", true, &error_abort);
+    ram_block_discard_range(current_machine->ram->ram_block, 0, RAM_SIZE);
+    /* This drops the BQL, without which old memory maps are never freed. */
+    main_loop_wait(true);
+}
+
+static void fuzz(QTestState *qtest, const unsigned char *data, size_t size)
+{
+    for (size_t i = 0; i < size / sizeof(Step); i++) {
+        take_step(((const Step *)data)[i]);
+    }
+    let_work();
+    reset();
+}
+
+static void find_device(QTestState *qtest)
+{
+    dev = RDMA_SIM(object_resolve_path_type("", TYPE_RDMA_SIM, NULL));
+    ram = memory_region_get_ram_ptr(current_machine->ram);
+    /* Each input touches a few pages, far apart. */
+    qemu_madvise(ram, RAM_SIZE, QEMU_MADV_NOHUGEPAGE);
+    reset();
+}
+
+/* Behind an IOMMU, even one that is off, the worker has no thread. */
+static GString *command_line(FuzzTarget *target)
+{
+    GString *line = g_string_new(NULL);
+
+    g_string_printf(line, "qemu -machine q35 -accel qtest -nodefaults -m 256M "
+                    "-display none -bios \"$FUZZ_BIOS\" -global apic.vapic=off "
+                    "-device intel-iommu -device %s", target->name);
+    return line;
+}
+
+static void add_targets(void)
+{
+    static const char *const devices[] = {
+        "hfi-sim", "hns-sim", "irdma-gen2-sim", "irdma-gen3-sim",
+    };
+
+    for (int i = 0; i < ARRAY_SIZE(devices); i++) {
+        fuzz_add_target(&(FuzzTarget) {
+            .name = devices[i],
+            .description = "An RDMA adapter's registers and DMA",
+            .get_init_cmdline = command_line,
+            .pre_fuzz = find_device,
+            .fuzz = fuzz,
+            .crossover = splice_steps,
+        });
+    }
+}
+
+fuzz_target_init(add_targets);
