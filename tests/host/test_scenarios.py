@@ -4,9 +4,12 @@ import fnmatch
 
 import pytest
 
+from hfisim import sanitizers
 from hfisim.check import scenarios
-from launcher import hfi_sim
+from launcher import MODELS, hfi_sim
 
+# The longest scenario's own, and a first build.
+LIMIT_SECONDS = 9000
 STACKS = [
     ("hfi1", "stable"),
     ("hfi1", "latest"),
@@ -50,15 +53,22 @@ def runs():
             yield pytest.param(name, options, id=name, marks=marks)
 
 
-def check(*options):
+@pytest.fixture
+def check(pytestconfig):
     """None of what is chosen may be skipped."""
-    report = hfi_sim("check", "--strict", *options).stdout
-    verdicts = {line.split()[0] for line in report.splitlines()[:-1]}
-    assert verdicts and verdicts <= {"PASS", "KNOWN"}, report
+    kind = pytestconfig.option.sanitize
+    common = ["--strict", f"--sanitize={kind}"] if kind else ["--strict"]
+
+    def run(*options):
+        report = hfi_sim("check", *common, *options, seconds=LIMIT_SECONDS).stdout
+        verdicts = {line.split()[0] for line in report.splitlines()[:-1]}
+        assert verdicts and verdicts <= {"PASS", "KNOWN"}, report
+
+    return run
 
 
 @pytest.mark.parametrize("name, options", runs())
-def test_scenario(name, options):
+def test_scenario(check, name, options):
     if matches(name, SKIPPED):
         pytest.skip(hfi_sim("check", *options).stdout.splitlines()[0])
     check(*options)
@@ -78,5 +88,21 @@ def test_scenario(name, options):
         "--iommu --device hns core",
     ],
 )
-def test_other_settings(options):
+def test_other_settings(check, options):
     check(*options.split())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("device", MODELS)
+@pytest.mark.parametrize("kind", sanitizers.KINDS)
+def test_sanitized_traffic(check, kind, device):
+    check("--sanitize", kind, "--device", device, "life-cycle/soak")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("device", MODELS)
+@pytest.mark.parametrize(
+    "name", [each.name for each in scenarios.find(["life-cycle/"], "hfi1")]
+)
+def test_thorough_life_cycle(check, name, device):
+    check("--append", "thorough=1", "--device", device, name)

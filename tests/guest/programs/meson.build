@@ -10,10 +10,12 @@ if sysroot != ''
 endif
 
 guest_programs = {
+  'cm-churn': [['cm-churn.c', 'endpoint.c'], ['-lrdmacm', '-libverbs']],
   'cm-flush': [['cm-flush.c'], ['-lrdmacm', '-libverbs']],
   'hns-inline': [['hns-inline.c', 'endpoint.c'], ['-libverbs']],
   'pci-check': [['pci-check.c'], ['-lpci']],
   'verbs-check': [['verbs-check.c', 'endpoint.c'], ['-libverbs']],
+  'verbs-flood': [['verbs-flood.c', 'endpoint.c'], ['-libverbs']],
   'verbs-case': [['verbs-case.c', 'case-commands.c', 'case-errors.c',
                   'case-link.c', 'case-queues.c', 'case-receive.c',
                   'case-rules.c', 'case-uc.c', 'case-windows.c',

@@ -370,13 +370,21 @@ static void run_round(struct ibv_qp *qp, uint64_t *random, int round)
     compare_half(theirs, false, round);
 }
 
-#define OPTIONS ENDPOINT_OPTIONS "s:n:l:LWN1UXS"
+static bool is_told_to_stop(const char *file)
+{
+    bool here = !access(file, F_OK);
+
+    return endpoint_swap(&end, here) || here;
+}
+
+#define OPTIONS ENDPOINT_OPTIONS "s:n:f:l:LWN1UXS"
 
 static int usage(void)
 {
     fputs("usage: verbs-check [OPTIONS] [SERVER]\n" ENDPOINT_USAGE
           "  -s SEED     default 0\n"
           "  -n ROUNDS   of 12 operations each way (default 50)\n"
+          "  -f FILE     go on after those until either end has this file\n"
           "  -l BYTES    the longest message (default 70000)\n"
           "  -L          only whole-page reads and writes, from 256 KiB\n"
           "  -W          with -L, only writes; else the first round is reads\n"
@@ -394,6 +402,7 @@ int main(int argc, char **argv)
 {
     uint64_t random = 0;
     int rounds = 50, option;
+    const char *stop_file = NULL;
     struct ibv_qp *qp;
     struct ibv_wc wc;
 
@@ -402,6 +411,8 @@ int main(int argc, char **argv)
             random = parse_number(optarg, 0, UINT32_MAX);
         } else if (option == 'n') {
             rounds = parse_number(optarg, 1, INT32_MAX);
+        } else if (option == 'f') {
+            stop_file = optarg;
         } else if (option == 'l') {
             longest = parse_number(optarg, 8, 8 << 20);
         } else if (option == 'L') {
@@ -434,7 +445,9 @@ int main(int argc, char **argv)
     REQUIRE(expected && payload);
     endpoint_open(&end, 2 * half);
     qp = endpoint_connect(&end, transport, NULL);
-    for (int round = 0; round < rounds; round++) {
+    for (int round = 0;
+         round < rounds || (stop_file && !is_told_to_stop(stop_file));
+         round++) {
         run_round(qp, &random, round);
     }
     REQUIRE(!endpoint_poll(&end, &wc, 0.1));
