@@ -10,6 +10,10 @@ source /run/hfi-sim/lib/life-cycle.sh
 
 reset_function() {
     local function driver index
+    # After the reset, IPoIB would wait for good to leave its multicast groups.
+    if is_device hfi1; then
+        on 2 ip link set "$HFI_SIM_NETDEV" down
+    fi
     start_flood
     is_node 2 || return 0
     leave_hfi1
