@@ -1,16 +1,21 @@
-project('hfi-sim', 'c',
+project('hfi-sim',
         version: files('VERSION'),
         license: 'GPL-2.0-or-later',
-        meson_version: '>=1.5.0',
+        meson_version: '>=1.0.0',
         default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2'])
 
-# QEMU needs it. Checking here fails in a second, and by name.
-dependency('glib-2.0', version: '>=2.66', native: true)
-
+# With no tree, the launcher fetches Debian's, and comes back here to build it.
 qemu_source = get_option('qemu_source')
 if qemu_source == ''
-  error('Pass -Dqemu_source=TREE, or let "scripts/hfi-sim setup" fetch one.')
+  subdir('packaging')
+  subdir_done()
 endif
+meson.add_install_script('sh', '-c',
+                         'echo "To install, leave out -Dqemu_source." >&2; exit 1')
+
+add_languages('c', native: false)
+# QEMU needs it. Checking here fails in a second, and by name.
+dependency('glib-2.0', version: '>=2.66', native: true)
 
 # QEMU's own ninja knows what is stale, so these targets always run it.
 guest_cpu = host_machine.cpu_family()

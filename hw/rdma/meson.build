@@ -28,7 +28,13 @@ rdma_roce_sources = files(
   'roce/responses.c',
 )
 # For its CRC-32, which uses the CPU's carry-less multiply.
-rdma_isal = dependency('libisal')
+rdma_crc = dependency('libisal', required: false)
+configure_file(output: 'config-crc.h',
+               configuration: {'CONFIG_RDMA_SIM_ISAL': rdma_crc.found()})
+if not rdma_crc.found()
+  message('hfi-sim: with no ISA-L, RoCE uses zlib\'s slower CRC-32')
+  rdma_crc = zlib
+endif
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
   'common/device.c',
@@ -58,7 +64,7 @@ system_ss.add(when: 'CONFIG_HFI_SIM', if_true: rdma_opa_sources + files(
 ))
 
 system_ss.add(when: 'CONFIG_ROCE_SIM', if_true: [
-  rdma_roce_sources, files('roce/adapter.c', 'roce/offload.c'), rdma_isal,
+  rdma_roce_sources, files('roce/adapter.c', 'roce/offload.c'), rdma_crc,
 ])
 
 system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
@@ -110,6 +116,7 @@ system_ss.add(when: 'CONFIG_HNS_SIM', if_true: files(
   'hns/nic.c',
   'hns/pci.c',
   'hns/qp.c',
+  'hns/registers.c',
   'hns/rocee.c',
   'hns/srq.c',
   'hns/wqe.c',

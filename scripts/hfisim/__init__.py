@@ -2,5 +2,6 @@
 
 from pathlib import Path
 
+# Or an installed copy of it.
 CHECKOUT = Path(__file__).resolve().parents[2]
 VERSION = (CHECKOUT / "VERSION").read_text().strip()

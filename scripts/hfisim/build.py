@@ -30,14 +30,28 @@ SOURCES = (
     "tests/guest/programs",
 )
 BUILDS_KEPT = 8
+# Only an installed copy has it, with a folder for each architecture.
+INSTALLED = CHECKOUT / "built"
 
 
 @dataclass(frozen=True)
 class Products:
-    architecture: str
-    qemu: Path
-    bios: Path
-    programs: Path
+    """Laid out as a prefix, in which QEMU finds its firmware by itself."""
+
+    architecture: Architecture
+    folder: Path
+
+    @property
+    def qemu(self) -> Path:
+        return self.folder / "bin" / self.architecture.qemu
+
+    @property
+    def bios(self) -> Path:
+        return self.folder / "share/qemu"
+
+    @property
+    def programs(self) -> Path:
+        return self.folder / "programs"
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,10 @@ class Workspace:
 
     @property
     def env(self) -> dict[str, str]:
-        return {"PYTHONPATH": str(self.inputs / "tools/usr/lib/python3/dist-packages")}
+        tools = self.inputs / "tools/usr/lib/python3/dist-packages"
+        # The caller's flags, such as dpkg's, would stay in a tree that all share.
+        flags = dict.fromkeys(["CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS"], "")
+        return {"PYTHONPATH": str(tools), **flags}
 
     @property
     def qemu_source(self) -> Path:
@@ -124,14 +141,15 @@ def _build(architecture: Architecture, sanitizer: str | None, folder: Path) -> N
         title = "building QEMU" + (" (some minutes, the first time)" if first else "")
         with steps.step(title) as step:
             step.run(["ninja", "-C", space.folder], env=space.env)
-        shutil.copy(space.folder / architecture.qemu, folder)
-        (folder / "programs").mkdir()
+        built = Products(architecture, folder)
+        for place in (built.qemu.parent, built.programs, built.bios):
+            place.mkdir(parents=True)
+        shutil.copy(space.folder / architecture.qemu, built.qemu)
         for program in (space.folder / "tests/guest/programs").iterdir():
             if program.is_file():
-                shutil.copy(program, folder / "programs")
-        (folder / "bios").mkdir()
+                shutil.copy(program, built.programs)
         for name in BIOS_FILES:
-            shutil.copy(space.inputs / "tools/usr/share" / name, folder / "bios")
+            shutil.copy(space.inputs / "tools/usr/share" / name, built.bios)
     cache.prune(folder.parent, BUILDS_KEPT)
 
 
@@ -139,13 +157,10 @@ def products(
     architecture: Architecture = HOST, sanitizer: str | None = None
 ) -> Products:
     """Return what the checkout's sources build to, building it if need be."""
+    if not sanitizer and (INSTALLED / architecture.name).exists():
+        return Products(architecture, INSTALLED / architecture.name)
     inputs = (_inputs_key(sanitizer), _sysroot_key(architecture), *BIOS_FILES)
     sources = cache.key(*inputs, *(CHECKOUT / name for name in SOURCES))
     fill = functools.partial(_build, architecture, sanitizer)
-    folder = cache.entry(f"build-{sanitizer}" if sanitizer else "build", sources, fill)
-    return Products(
-        architecture.name,
-        folder / architecture.qemu,
-        folder / "bios",
-        folder / "programs",
-    )
+    kind = f"build-{sanitizer}" if sanitizer else "build"
+    return Products(architecture, cache.entry(kind, sources, fill))

@@ -1,7 +1,9 @@
 """The cache: folders keyed by their inputs, which appear whole or not at all."""
 
 import contextlib
+import contextvars
 import fcntl
+import functools
 import hashlib
 import os
 import re
@@ -17,10 +19,35 @@ from .errors import SetupError
 UNFIT_IN_PATH = re.compile(r"""[\s:,'"`$\\;&|<>()#*?\[\]]""")
 
 
+class AbsentError(Exception):
+    """Within looking(), an entry is not there."""
+
+
+_only_looking = contextvars.ContextVar("only_looking", default=False)
+
+
+@functools.cache
+def _use(path: Path) -> None:
+    """The lock lasts until we exit, and keeps `clean` away."""
+    path.mkdir(parents=True, exist_ok=True)
+    fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_SH)
+
+
 def root() -> Path:
     path = folders.cache()
-    path.mkdir(parents=True, exist_ok=True)
+    _use(path)
     return path
+
+
+@contextlib.contextmanager
+def looking() -> Iterator[None]:
+    """Prepare nothing, and write nothing. The first absent entry ends the block."""
+    token = _only_looking.set(True)
+    try:
+        with contextlib.suppress(AbsentError):
+            yield
+    finally:
+        _only_looking.reset(token)
 
 
 def key(*inputs: str | Path) -> str:
@@ -54,12 +81,16 @@ def lock(name: str) -> Iterator[None]:
             steps.held_locks.remove(file.fileno())
 
 
-def _fill(path: Path, fill: Callable[[Path], None]) -> None:
-    if unfit := UNFIT_IN_PATH.search(str(root())):
+def require_plain_path() -> None:
+    if unfit := UNFIT_IN_PATH.search(str(folders.cache())):
         raise SetupError(
-            f"QEMU cannot be built in {root()}, because of the {unfit[0]!r} in that "
-            "path: set XDG_CACHE_HOME to a folder with a plainer one"
+            f"QEMU cannot be built in {folders.cache()}, because of the {unfit[0]!r} "
+            "in that path: set XDG_CACHE_HOME to a folder with a plainer one"
         )
+
+
+def _fill(path: Path, fill: Callable[[Path], None]) -> None:
+    require_plain_path()
     partial = path.with_name("partial")
     shutil.rmtree(partial, ignore_errors=True)
     try:
@@ -73,6 +104,10 @@ def _fill(path: Path, fill: Callable[[Path], None]) -> None:
 
 def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
     """Return the folder for a key. On first use `fill` writes its content."""
+    if _only_looking.get():
+        if not os.path.exists(path := folders.cache() / kind / entry_key):
+            raise AbsentError
+        return path
     path = root() / kind / entry_key
     if not path.exists():
         with lock(kind):

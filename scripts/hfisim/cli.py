@@ -1,13 +1,15 @@
-"""The launcher's command line."""
+"""Runs the command that was asked for, and gives its exit status."""
 
 import argparse
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from . import (
+    CHECKOUT,
     build,
+    clean,
+    doctor,
     driver_build,
     firmware,
     jobs,
@@ -16,86 +18,13 @@ from . import (
     options,
     signals,
     steps,
+    usage,
 )
 from .architectures import ARCHITECTURES, HOST
 from .bench import command as bench
 from .check import command as check
 from .devices import DEVICES
 from .errors import LauncherError, SetupError, UsageError, describe
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="hfi-sim",
-        description="Run RDMA traffic between QEMU guests, with no card.",
-        epilog="example: hfi-sim perftest ib_write_bw",
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-
-    def add(name: str, summary: str, example: str) -> argparse.ArgumentParser:
-        return commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            epilog=f"example: hfi-sim {name} {example}",
-            allow_abbrev=False,
-        )
-
-    perftest = add(
-        "perftest",
-        "run a perftest program between two guests, and print its table",
-        "--guest latest ib_send_lat -s 64",
-    )
-    perftest.add_argument("program", help="such as ib_write_bw")
-    perftest.add_argument("arguments", nargs=argparse.REMAINDER, help="its own")
-
-    run = add("run", "run a command on every node at once", "-- ibv_devinfo")
-    run.add_argument("--script", type=Path, metavar="FILE", help="a file for bash")
-    run.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
-
-    shell = add("shell", "open a shell on node 1", "--nodes 3")
-    setup = add("setup", "build QEMU and the guests ahead of time", "--guest latest")
-    suite = add(
-        "check",
-        "run the regression suite, and say what broke",
-        "--kernel ../linux --device hfi1 --junit report.xml",
-    )
-    check.add_arguments(suite)
-    for command in (perftest, run, shell, setup, suite):
-        options.add_arguments(command)
-
-    bench.add_arguments(
-        add(
-            "bench",
-            "measure the devices, Soft-RoCE and bare UDP side by side",
-            "--device hfi1,irdma-gen2 --json figures.json",
-        )
-    )
-    add(
-        "qemu",
-        "become the QEMU that has our devices: qemu [--arch A] ARGUMENTS...",
-        "-device hfi-sim,help",
-    )
-    add(
-        "firmware",
-        "write hfi1's stub firmware, for a guest image of your own",
-        "rootfs/lib/firmware",
-    ).add_argument("folder", type=Path, metavar="DIR")
-    add(
-        "kernel-config",
-        "print the options that a kernel of your own needs",
-        "--device hfi1 >../linux/kernel/configs/hfi-sim.config",
-    ).add_argument("--device", type=str.lower, choices=DEVICES, default="hfi1")
-    source = add("kernel-source", "unpack the source of a guest's kernel", "linux")
-    module = add(
-        "build-module",
-        "build a driver's folder for an x86-64 guest's kernel, and print its .ko files",
-        "linux/drivers/infiniband/hw/hfi1",
-    )
-    for command in (source, module):
-        command.add_argument("--guest", choices=options.GUESTS, default="stable")
-        command.add_argument("folder", type=Path, metavar="DIR")
-    return parser
 
 
 def _become_qemu(arguments: Sequence[str]) -> None:
@@ -127,12 +56,19 @@ def _dispatch(words: Sequence[str]) -> None:
     # QEMU's arguments are not for argparse to judge.
     if words[:1] == ["qemu"] and words[1:] != ["--help"]:
         _become_qemu(words[1:])
-    parser = _parser()
+    parser, _ = usage.parsers()
     arguments, rest = parser.parse_known_args(words)
     # argparse takes only the first run of patterns, and options may part them.
     if rest and (arguments.command != "check" or any(w[:1] == "-" for w in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     match arguments.command:
+        case "clean":
+            clean.run(arguments.dry_run)
+        case "doctor":
+            doctor.run()
+        case "graft":
+            script = CHECKOUT / "scripts/graft"
+            os.execv(sys.executable, [sys.executable, script, "--", arguments.tree])
         case "firmware":
             firmware.write(arguments.folder)
         case "kernel-config":

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from . import cache
+from . import cache, host
 from .architectures import HOST, Architecture
 from .errors import SetupError
 from .steps import Command, Step
@@ -20,6 +20,7 @@ SOURCES = (
     f"deb MIRROR {SUITE} main non-free-firmware",
     f"deb-src MIRROR {SUITE} main",
     f"deb MIRROR {BACKPORTS} main",
+    f"deb-src MIRROR {BACKPORTS} main",
 )
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOST_SUITES = ("bookworm", "trixie", "forky", "oldstable", "stable", "testing", "sid")
@@ -38,13 +39,12 @@ Acquire::Languages "none";
 """
 
 
-def _mirror(step: Step) -> str:
-    if mirror := os.environ.get("HFI_SIM_MIRROR"):
-        return mirror
-    targets = step.run(
+def mirror() -> str:
+    if chosen := os.environ.get("HFI_SIM_MIRROR"):
+        return chosen
+    targets = host.output(
         ["apt-get", "indextargets", "--no-release-info"]
-        + ["--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"],
-        capture=True,
+        + ["--format", "$(RELEASE) $(COMPONENT) $(REPO_URI)"]
     )
     for line in targets.splitlines():
         suite, component, uri = line.split(maxsplit=2)
@@ -95,7 +95,7 @@ class Archive:
             (self.state / folder).mkdir(parents=True, exist_ok=True)
         (self.state / "status").touch()
         (self.state / "apt.conf").write_text(APT_CONF)
-        source = f"[signed-by={KEYRING}] {_mirror(self.step)}"
+        source = f"[signed-by={KEYRING}] {mirror()}"
         (self.state / "sources.list").write_text(
             "".join(line.replace("MIRROR", source) + "\n" for line in SOURCES)
         )

@@ -1,4 +1,4 @@
-"""The packages that the host needs for building."""
+"""The packages that the host needs."""
 
 import os
 import shutil
@@ -8,16 +8,15 @@ from collections.abc import Sequence
 from . import cache, steps
 from .errors import SetupError
 
+# For making guests, and then for building QEMU too.
+GUEST_PACKAGES = ("cpio", "debian-archive-keyring", "e2fsprogs", "kmod", "xz-utils")
 BUILD_PACKAGES = (
+    *GUEST_PACKAGES,
     "bison",
-    "cpio",
-    "debian-archive-keyring",
     "dpkg-dev",
-    "e2fsprogs",
     "flex",
     "g++",
     "gcc",
-    "kmod",
     "libattr1-dev",
     "libcap-ng-dev",
     "libglib2.0-dev",
@@ -28,7 +27,6 @@ BUILD_PACKAGES = (
     "python3-setuptools",
     "python3-venv",
     "python3-wheel",
-    "xz-utils",
     "zlib1g-dev",
 )
 
@@ -39,19 +37,19 @@ PYTHON = "/usr/bin/python3"
 SBIN_ENV = {"PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"}
 
 
-def _missing(packages: Sequence[str]) -> list[str]:
+def missing(packages: Sequence[str]) -> list[str]:
     if not shutil.which("dpkg-query"):
-        raise SetupError("building needs a Debian host: dpkg-query was not found")
+        raise SetupError("the launcher needs a Debian host: dpkg-query was not found")
     query = ["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package}\n", *packages]
     listing = output(query).splitlines()
     return [name for name in packages if f"installed {name}" not in listing]
 
 
-def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
+def require(packages: Sequence[str] = GUEST_PACKAGES) -> None:
     """Install the packages that are missing. Nothing else needs root."""
     with cache.lock("host packages"):
-        missing = _missing(packages)
-        if not missing:
+        absent = missing(packages)
+        if not absent:
             return
         # Not our own TMPDIR, which apt's unprivileged user cannot enter.
         apt = ["env", "--unset=TMPDIR", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
@@ -59,11 +57,11 @@ def require(packages: Sequence[str] = BUILD_PACKAGES) -> None:
             if not shutil.which("sudo") or subprocess.call(["sudo", "true"]) != 0:
                 raise SetupError(
                     "host packages are missing. As root, run:\n"
-                    f"  apt-get install {' '.join(missing)}"
+                    f"  apt-get install {' '.join(absent)}"
                 )
             apt.insert(0, "sudo")
-        with steps.step(f"installing host packages: {' '.join(missing)}") as step:
-            install = ["install", "-y", "--no-install-recommends", *missing]
+        with steps.step(f"installing host packages: {' '.join(absent)}") as step:
+            install = ["install", "-y", "--no-install-recommends", *absent]
             for arguments in (["update"], install):
                 step.run([*apt, *arguments], in_terminal=True)
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import VERSION, build, cache, folders, guests, host, steps
+from . import VERSION, build, cache, folders, guests, steps, stock
 from .cluster import Cluster
 from .jobs import Job
 from .machine import Machine, Setting, free_endpoints
@@ -45,8 +45,7 @@ def writing_output(
 
 
 def host_versions(options: Options, products: build.Products) -> dict[str, str]:
-    banner = host.output([options.qemu or products.qemu, "--version"])
-    return {"hfi-sim": VERSION, "qemu": banner.partition("\n")[0]}
+    return {"hfi-sim": VERSION, "qemu": stock.banner(options.qemu or products.qemu)}
 
 
 def _record(machines: Sequence[Machine]) -> None:

@@ -84,8 +84,8 @@ class Setting:
     def stage(self, products: Sequence[Products]) -> None:
         """Copy, so that a run is not disturbed by an edit or a rebuild."""
         shutil.copytree(CHECKOUT / "scripts/guest", self.staged / "guest")
-        for name, folder in {p.architecture: p.programs for p in products}.items():
-            shutil.copytree(folder, self.staged / "programs" / name)
+        for kind, folder in {p.architecture: p.programs for p in products}.items():
+            shutil.copytree(folder, self.staged / "programs" / kind.name)
         shutil.copytree(CHECKOUT / "tests/guest/lib", self.staged / "lib")
         shutil.copy(pyverbs.__file__, self.staged / "guest/rebind-pyverbs.py")
         (self.staged / "job").write_bytes(self.job.script)

@@ -16,6 +16,7 @@ from .errors import UsageError
 
 GUESTS = ("stable", "latest")
 BUSES = ("root", "root-port")
+ACCELERATORS = ("tcg", "kvm")
 MAX_FABRIC_NODES = 64
 MAX_ADAPTERS = 8
 MAX_CPUS = 64
@@ -104,7 +105,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("for the whole run").add_argument
     option("--nodes", metavar="N", help="default 2")
     option("--adapters", metavar="N", default="1", help="in each node (default 1)")
-    option("--accel", choices=("tcg", "kvm"), default="tcg", help="default tcg")
+    option("--accel", choices=ACCELERATORS, default="tcg", help="default tcg")
     option("--iommu", action="store_true", help="put the adapters behind an IOMMU")
     option("--gdb", action="store_true", help="attach a debugger to a guest's kernel")
     option("--gdb-node", metavar="K", default="1", help="which guest (default 1)")

@@ -37,7 +37,8 @@ def _fingerprint(architecture: Architecture, files: Sequence[Path]) -> str:
 
 
 def _copy_tree(tree: Path, architecture: Architecture, folder: Path) -> None:
-    host.require([*host.BUILD_PACKAGES, *architecture.host_packages])
+    binutils = f"binutils-{architecture.name.replace('_', '-')}-linux-gnu"
+    host.require([*host.GUEST_PACKAGES, binutils])
     work = folder / "work"
     release = (tree / RELEASE).read_text().strip()
     target = work / "lib/modules" / Path(release).name
@@ -72,7 +73,7 @@ def _from_tree(tree: Path, architecture: Architecture) -> Kernel:
 def _unpack_packages(
     packages: Sequence[Path], architecture: Architecture, folder: Path
 ) -> None:
-    host.require([*host.BUILD_PACKAGES, "zstd"])
+    host.require([*host.GUEST_PACKAGES, "zstd"])
     with steps.step("unpacking the kernel's packages") as step:
         for package in packages:
             built_for = host.output(["dpkg-deb", "--field", package, "Architecture"])

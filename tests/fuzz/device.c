@@ -5,8 +5,9 @@
  */
 
 #include "qemu/osdep.h"
-#include "exec/address-spaces.h"
-#include "hw/boards.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_ADDRESS_SPACES_H
+#include COMPAT_BOARDS_H
 #include "hw/pci/pci_host.h"
 #include "hw/rdma/device.h"
 #include "qapi/error.h"

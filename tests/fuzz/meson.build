@@ -13,6 +13,6 @@ rdma_fuzzers = {
 }
 foreach name, sources : rdma_fuzzers
   executable(name, [name + '.c', sources, genh],
-             dependencies: [qemuutil, rdma_isal],
+             dependencies: [qemuutil, rdma_crc],
              link_args: fuzz_exe_ldflags, build_by_default: false)
 endforeach

@@ -123,7 +123,7 @@ class User:
 @pytest.fixture(scope="module")
 def entries():
     ((guest, products), _) = launch.prepare(options.parse([]))
-    found = [guest.kernel.folder, guest.root.image.parent, products.qemu.parent]
+    found = [guest.kernel.folder, guest.root.image.parent, products.folder]
     return found + list(cache.root().glob("package/busybox-static-*"))
 
 

@@ -21,7 +21,6 @@
 #define FRAME_SIZE      (PBC_SIZE + HEADER_SIZE + 4096)
 /* Where a frame has these fields. */
 #define FRAME_SLID      (PBC_SIZE + 6)
-#define FRAME_OPCODE    (PBC_SIZE + 8)
 #define FRAME_PKEY      (PBC_SIZE + 10)
 #define FRAME_QP        (PBC_SIZE + 12)
 

@@ -39,7 +39,6 @@
 #define AE_REMOTE_OPERATION 0x20e
 #define AE_BAD_HANDLE       0x406
 #define AE_TOO_MANY_RETRIES 0x50a
-#define AE_TOO_MANY_RNRS    0x50f
 
 /* A ring, from the side that the driver sees. */
 typedef struct Ring {

@@ -1,4 +1,10 @@
 # Built inside QEMU's tree, where scripts/graft puts this folder.
+if not have_system
+  subdir_done()
+endif
+
+# They run on q35. In a build for another processor they are only compiled.
+emulator = emulators.get('qemu-system-x86_64', disabler())
 irdma_qtests = files('irdma-addresses.c', 'irdma-driver.c', 'irdma-hostile.c',
                      'irdma-shared.c', 'irdma-verbs.c')
 rdma_qtests = {
@@ -10,6 +16,9 @@ rdma_qtests = {
   'irdma-gen3-test': irdma_qtests,
 }
 foreach name, sources : rdma_qtests
-  executable(name, [name + '.c', 'function.c', sources, genh],
-             dependencies: [qemuutil, qos], build_by_default: false)
+  program = executable(name, [name + '.c', 'function.c', sources, genh],
+                       dependencies: [qemuutil, qos], build_by_default: false)
+  test(name, program, args: ['--tap', '-k'], protocol: 'tap', timeout: 600,
+       env: {'QTEST_QEMU_BINARY': emulator.full_path()}, depends: emulator,
+       suite: 'rdma')
 endforeach

@@ -1,4 +1,8 @@
 # Built inside QEMU's tree, where scripts/graft puts this folder.
+if not have_system
+  subdir_done()
+endif
+
 rdma_unit_tests = {
   'test-faults': rdma_wire_sources,
   'test-roce': rdma_roce_sources + files('roce-rig.c'),
@@ -6,7 +10,9 @@ rdma_unit_tests = {
   'test-wire': rdma_wire_sources + files('wire-rig.c'),
 }
 foreach name, sources : rdma_unit_tests
-  executable(name, [name + '.c', sources, genh],
-             dependencies: [qemuutil, rdma_isal],
-             build_by_default: false)
+  program = executable(name, [name + '.c', sources, genh],
+                       dependencies: [qemuutil, rdma_crc],
+                       build_by_default: false)
+  test(name, program, args: ['--tap', '-k'], protocol: 'tap', timeout: 600,
+       suite: 'rdma')
 endforeach

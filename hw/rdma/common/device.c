@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/qdev-properties.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_QDEV_PROPERTIES_H
 #include "migration/vmstate.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
@@ -33,7 +34,7 @@ bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
     pci_set_word(pci->wmask + PM_CAPABILITY + PCI_PM_CTRL,
                  PCI_PM_CTRL_STATE_MASK);
     pcie_cap_flr_init(pci);
-    pcie_cap_fill_link_ep_usp(pci, QEMU_PCI_EXP_LNK_X16, speed);
+    compat_fill_link(pci, QEMU_PCI_EXP_LNK_X16, speed);
     return true;
 }
 
@@ -167,7 +168,7 @@ static const struct {
 };
 
 /* QEMU's refusal to migrate quotes this name, so each type has its own. */
-static void rdma_sim_class_base_init(ObjectClass *class, void *data)
+static void rdma_sim_class_base_init(ObjectClass *class, ClassData *data)
 {
     const VMStateDescription vmstate = {
         .name = object_class_get_name(class),
@@ -177,7 +178,7 @@ static void rdma_sim_class_base_init(ObjectClass *class, void *data)
     DEVICE_CLASS(class)->vmsd = g_memdup2(&vmstate, sizeof(vmstate));
 }
 
-static void rdma_sim_class_init(ObjectClass *class, void *data)
+static void rdma_sim_class_init(ObjectClass *class, ClassData *data)
 {
     DeviceClass *device = DEVICE_CLASS(class);
 

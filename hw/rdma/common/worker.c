@@ -5,8 +5,9 @@
  */
 
 #include "qemu/osdep.h"
-#include "block/aio-wait.h"
-#include "exec/address-spaces.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_AIO_WAIT_H
+#include COMPAT_ADDRESS_SPACES_H
 #include "hw/pci/msix.h"
 #include "qapi/error.h"
 #include "qemu/error-report.h"

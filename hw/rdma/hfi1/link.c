@@ -39,7 +39,7 @@ static OpaCableEnd *near_end(Hfi1 *s)
 
 static const WireNode *far_node(Hfi1 *s)
 {
-    return &directory(s)->nodes[3 - directory(s)->self];
+    return &directory(s)->nodes[wire_far_end(directory(s))];
 }
 
 static const OpaCableEnd *far_end(Hfi1 *s)

@@ -7,7 +7,8 @@
 
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
-#include "hw/qdev-properties.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_QDEV_PROPERTIES_H
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "hfi1.h"
@@ -57,15 +58,14 @@ static const WireDeviceFault faults[HFI1_FAULT_COUNT + 1] = {
 static void inject_fault(void *opaque, int fault, const int64_t *args)
 {
     Hfi1 *s = opaque;
-    bool chosen = args[0] != WIRE_FAULT_ARG_UNSET;
 
     switch (fault) {
     case HFI1_FAULT_SDMA_ERROR:
-        hfi1_sdma_fail(s, chosen ? args[0] : s->fn.last_engine,
+        hfi1_sdma_fail(s, wire_fault_arg(args[0], s->fn.last_engine),
                        R_SEND_DMA_ENG_ERR_STATUS_SDMA_MEM_READ_ERR_MASK);
         break;
     case HFI1_FAULT_SEND_HALT:
-        hfi1_pio_halt(s, chosen ? args[0] : s->fn.last_send_context,
+        hfi1_pio_halt(s, wire_fault_arg(args[0], s->fn.last_send_context),
                       R_SEND_CTXT_ERR_STATUS_PIO_INCONSISTENT_SOP_ERR_MASK);
         break;
     case HFI1_FAULT_FREEZE:
@@ -122,9 +122,8 @@ static int64_t hfi1_work(RdmaSim *dev)
 
 static void hfi1_counters(RdmaSim *dev, WireCounterFunc *func, void *opaque)
 {
-    for (int i = 0; i < HFI1_COUNTER_COUNT; i++) {
-        func(opaque, hfi1_counter_names[i], HFI_SIM(dev)->counters[i]);
-    }
+    wire_list_counters(func, opaque, hfi1_counter_names, HFI_SIM(dev)->counters,
+                       HFI1_COUNTER_COUNT);
 }
 
 static void hfi1_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
@@ -257,7 +256,7 @@ static const Property hfi1_properties[] = {
     DEFINE_PROP_BOOL("safe-link-timing", Hfi1, safe_link_timing, true),
 };
 
-static void hfi1_class_init(ObjectClass *class, void *data)
+static void hfi1_class_init(ObjectClass *class, ClassData *data)
 {
     DeviceClass *device = DEVICE_CLASS(class);
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);

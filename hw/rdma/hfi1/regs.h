@@ -8,7 +8,8 @@
 #ifndef HW_RDMA_HFI1_REGS_H
 #define HW_RDMA_HFI1_REGS_H
 
-#include "hw/registerfields.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_REGISTERFIELDS_H
 
 #define HFI1_DEVICE_ID          0x24f1
 #define HFI1_BAR_SIZE           0x4000000

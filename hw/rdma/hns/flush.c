@@ -8,8 +8,6 @@
 #include "qemu/timer.h"
 #include "hns.h"
 
-/* Nothing announces room in a CQ, or a receive posted after the error. */
-#define FLUSH_INTERVAL      (4 * SCALE_MS)
 #define FLUSHES_PER_PASS    256
 
 /* The rest are protection errors. */
@@ -120,6 +118,6 @@ int64_t hns_flush_work(Hns *s)
             return WIRE_NEVER;
         }
     }
-    s->rocee.next_flush = now + FLUSH_INTERVAL;
+    s->rocee.next_flush = now + ROCE_FLUSH_INTERVAL;
     return s->rocee.next_flush;
 }

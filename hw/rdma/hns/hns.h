@@ -205,6 +205,9 @@ static inline HnsQp *hns_qp_of(RoceQp *qp)
 /* pci.c. The command rings stay. */
 void hns_reset_function(Hns *s);
 
+/* registers.c */
+void hns_add_bars(Hns *s);
+
 /* commands.c */
 uint32_t hns_read_ring(const HnsCommandRing *ring, hwaddr offset);
 void hns_write_ring(Hns *s, HnsCommandRing *ring, hwaddr offset,

@@ -79,6 +79,16 @@ typedef enum HnsMailboxCommand {
     MB_DESTROY_AEQC = 0x83,
     MB_CREATE_CEQC = 0x90,
     MB_DESTROY_CEQC = 0x93,
+    MB_WRITE_QPC_BT0 = 0x00,
+    MB_DESTROY_QPC_BT0 = 0x08,
+    MB_WRITE_CQC_BT0 = 0x10,
+    MB_DESTROY_CQC_BT0 = 0x18,
+    MB_WRITE_MPT_BT0 = 0x20,
+    MB_WRITE_CQC_TIMER_BT0 = 0x23,
+    MB_DESTROY_MPT_BT0 = 0x28,
+    MB_WRITE_SRQC_BT0 = 0x30,
+    MB_WRITE_QPC_TIMER_BT0 = 0x33,
+    MB_DESTROY_SRQC_BT0 = 0x38,
 } HnsMailboxCommand;
 
 /* The driver knows only success. */

@@ -15,8 +15,10 @@ static const char *ignore_table(Hns *s, HnsMailbox *mailbox)
 }
 
 #define COMMAND(op, ...) [MB_##op] = { #op, __VA_ARGS__ }
-/* These set or clear the two levels of a table. */
-#define TABLE(first, last) [first ... last] = { "a base table's", ignore_table }
+#define TABLE_LEVELS(first) \
+    [first ... first + 1] = { "a base table's", ignore_table }
+#define TABLE(kind) \
+    TABLE_LEVELS(MB_WRITE_##kind##_BT0), TABLE_LEVELS(MB_DESTROY_##kind##_BT0)
 
 static const struct {
     const char *name;
@@ -41,9 +43,9 @@ static const struct {
     COMMAND(DESTROY_AEQC, hns_destroy_eq),
     COMMAND(CREATE_CEQC, hns_create_eq, CONTEXT_SIZE),
     COMMAND(DESTROY_CEQC, hns_destroy_eq),
-    TABLE(0x00, 0x01), TABLE(0x08, 0x09), TABLE(0x10, 0x11), TABLE(0x18, 0x19),
-    TABLE(0x20, 0x21), TABLE(0x28, 0x29), TABLE(0x30, 0x31), TABLE(0x38, 0x39),
-    TABLE(0x23, 0x23), TABLE(0x33, 0x33),
+    COMMAND(WRITE_CQC_TIMER_BT0, ignore_table),
+    COMMAND(WRITE_QPC_TIMER_BT0, ignore_table),
+    TABLE(QPC), TABLE(CQC), TABLE(MPT), TABLE(SRQC),
 };
 
 void hns_merge(uint8_t *context, const HnsMailbox *mailbox, size_t size)

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "hns.h"
 
-#define TIMEOUT_UNIT    4096
 #define MTU_UNIT        128
 #define MTU_4096        5
 
@@ -149,7 +148,7 @@ static void load_attributes(RoceQp *qp, const uint8_t *context)
     qp->retry_limit = hns_get(context, QPC_RETRY_NUM_INIT);
     qp->rnr_retry_limit = hns_get(context, QPC_RNR_NUM_INIT);
     qp->rnr_timer = hns_get(context, QPC_MIN_RNR_TIME);
-    qp->timeout = timeout ? (int64_t)TIMEOUT_UNIT << timeout : 0;
+    qp->timeout = timeout ? ROCE_TIMEOUT_UNIT << timeout : 0;
 }
 
 const char *hns_modify_qp(Hns *s, HnsMailbox *mailbox)

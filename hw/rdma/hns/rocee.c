@@ -49,6 +49,7 @@ enum {
     GMV_B_INDEX = BYTES(8, 1),
 };
 
+#define HW_VER_HIP09    0x130
 #define IPV4_OFFSET     12
 #define DSCP_SHIFT      2
 #define COUNTERS_PER_DESCRIPTOR 3
@@ -212,7 +213,7 @@ HnsResult hns_rocee_command(Hns *s, HnsCommand *command)
         stl_le_p(data, s->rocee.mailbox_status);
         return CMD_SUCCESS;
     case OPC_QUERY_HW_VER:
-        stw_le_p(data + 2, 0x130);
+        stw_le_p(data + 2, HW_VER_HIP09);
         return CMD_SUCCESS;
     case OPC_QUERY_FUNC_INFO:
         stl_le_p(data, 1);

@@ -7,7 +7,6 @@
 #include "qemu/osdep.h"
 #include "irdma.h"
 
-#define CCQ         0
 #define MIN_ENTRIES 2
 #define MAX_ENTRIES (1 << 21)
 
@@ -218,7 +217,7 @@ void irdma_arm_cq(Irdma *s, uint32_t id)
     cq->armed = FIELD_EX64(arm, CQ_SHADOW_ARM, ARM_NEXT);
     cq->armed_solicited = FIELD_EX64(arm, CQ_SHADOW_ARM, ARM_NEXT_SE);
     /* irdma_cqp_ce_handler() does not look again after it has armed. */
-    if (id == CCQ && cq->armed && cq->consumed != cq->ring.head) {
+    if (id == IRDMA_CCQ && cq->armed && cq->consumed != cq->ring.head) {
         fire(s, cq);
     }
 }

@@ -18,8 +18,7 @@ static uint32_t injected_status(Irdma *s, const IrdmaQp *qp, unsigned opcode)
         irdma_dev(s)->port, IRDMA_FAULT_CQE_ERROR,
         &(WireTransport) { .qp = qp->roce.number, .opcode = opcode });
 
-    return !args ? 0 : args[0] == WIRE_FAULT_ARG_UNSET ? INJECTED_STATUS :
-                                                         args[0];
+    return args ? wire_fault_arg(args[0], INJECTED_STATUS) : 0;
 }
 
 static void post(Irdma *s, IrdmaQp *qp, uint32_t cq, uint64_t *cqe,

@@ -10,7 +10,6 @@
 #include "irdma.h"
 #include "trace.h"
 
-#define CCQ                 0
 #define MAX_RING_SIZE       2048
 #define COMMAND_SIZE        64
 #define STATISTICS_WORDS    128
@@ -138,10 +137,10 @@ static void post_completion(Irdma *s, uint32_t index, uint32_t status,
     };
 
     /* Until the CCQ exists, the driver polls CQPTAIL. */
-    if (irdma_find_cq(s, CCQ)) {
+    if (irdma_find_cq(s, IRDMA_CCQ)) {
         ARRAY_FIELD_DP64(cqe, CQE, WQEIDX, index);
         ARRAY_FIELD_DP64(cqe, CQE, ERROR, is_failure(status));
-        irdma_post_cqe(s, CCQ, cqe);
+        irdma_post_cqe(s, IRDMA_CCQ, cqe);
     }
 }
 
@@ -197,8 +196,8 @@ static uint32_t execute(Irdma *s, IrdmaCommand *command)
     const int64_t *args = rule_for(s, IRDMA_FAULT_CQP_FAIL, command);
 
     if (args) {
-        return is_failure(args[0]) && args[0] != WIRE_FAULT_ARG_UNSET ?
-               args[0] : CQP_BAD_ARGUMENT;
+        return is_failure(wire_fault_arg(args[0], CQP_OK)) ? args[0] :
+                                                             CQP_BAD_ARGUMENT;
     }
     return run ? run(s, command) :
            irdma_refuse(s, command, CQP_BAD_OPCODE, "there is no such command");

@@ -35,11 +35,7 @@ void irdma_reset(Irdma *s)
 
 static void raise_chosen_event(Irdma *s, int64_t code, int64_t id)
 {
-    IrdmaQp *qp;
-
-    code = code == WIRE_FAULT_ARG_UNSET ? AE_LCE_QP_CATASTROPHIC : code;
-    id = id == WIRE_FAULT_ARG_UNSET ? s->rdma.last_sender : id;
-    qp = irdma_find_qp(s, id);
+    IrdmaQp *qp = irdma_find_qp(s, id);
 
     if (code == AE_CQ_OPERATION_ERROR && irdma_find_cq(s, id)) {
         irdma_fail_cq(s, irdma_find_cq(s, id));
@@ -76,10 +72,13 @@ static const WireDeviceFault faults[IRDMA_FAULT_COUNT + 1] = {
 
 static void inject_fault(void *opaque, int fault, const int64_t *args)
 {
+    Irdma *s = opaque;
+
     if (fault == IRDMA_FAULT_RESET) {
-        IRDMA(opaque)->class->reset_unasked(opaque);
+        s->class->reset_unasked(s);
     } else {
-        raise_chosen_event(opaque, args[0], args[1]);
+        raise_chosen_event(s, wire_fault_arg(args[0], AE_LCE_QP_CATASTROPHIC),
+                           wire_fault_arg(args[1], s->rdma.last_sender));
     }
 }
 
@@ -117,9 +116,8 @@ static void irdma_counters(RdmaSim *dev, WireCounterFunc *func, void *opaque)
     Irdma *s = IRDMA(dev);
 
     roce_adapter_counters(&s->adapter, func, opaque);
-    for (int i = 0; i < IRDMA_COUNTER_COUNT; i++) {
-        func(opaque, counter_names[i], s->counters[i]);
-    }
+    wire_list_counters(func, opaque, counter_names, s->counters,
+                       IRDMA_COUNTER_COUNT);
 }
 
 static int register_at(Irdma *s, hwaddr offset)
@@ -213,7 +211,7 @@ static void irdma_finalize(Object *obj)
     g_hash_table_unref(IRDMA(obj)->groups);
 }
 
-static void irdma_class_init(ObjectClass *class, void *data)
+static void irdma_class_init(ObjectClass *class, ClassData *data)
 {
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
     RdmaSimClass *rdma = RDMA_SIM_CLASS(class);

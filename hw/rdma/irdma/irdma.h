@@ -24,6 +24,8 @@ OBJECT_DECLARE_TYPE(Irdma, IrdmaClass, IRDMA)
 #define IRDMA_MAX_CEQS      16
 #define IRDMA_MAX_VECTORS   64
 #define IRDMA_SD_SHIFT      21
+/* The CQ of the CQP. */
+#define IRDMA_CCQ           0
 
 /*
  * A register write, or a pass of the worker, stops after so many commands, or

@@ -12,7 +12,6 @@
 /* A CQE has 15 bits for an index. */
 #define MAX_QUANTA          32768
 #define MIN_MTU             256
-#define TIMEOUT_UNIT        4096
 
 IrdmaQp *irdma_find_qp(Irdma *s, uint32_t id)
 {
@@ -58,7 +57,7 @@ static void load_attributes(Irdma *s, IrdmaQp *qp, const uint64_t *context)
                           ROCE_MAX_READS);
     roce->retry_limit = ARRAY_FIELD_EX64(context, QPC_RETRY, REXMIT_THRESH);
     roce->rnr_retry_limit = ARRAY_FIELD_EX64(context, QPC_RETRY, RNRNAK_THRESH);
-    roce->timeout = timeout ? (int64_t)TIMEOUT_UNIT << timeout :
+    roce->timeout = timeout ? ROCE_TIMEOUT_UNIT << timeout :
                               (int64_t)s->adapter.ack_timeout_ms * SCALE_MS;
     s->class->load_context(s, qp, context);
 }

@@ -79,6 +79,9 @@ typedef struct QEMU_PACKED MemberRecord {
     uint8_t reserved[7];
 } MemberRecord;
 
+#define IPOIB_IPV4_SIGNATURE 0x401b
+#define ASSIGNED_MGID_PREFIX 0xff12a01bfe800000ULL
+
 #define MEMBER_MGID         BIT(0)
 #define MEMBER_QKEY         BIT(2)
 #define MEMBER_MTU          BIT(5)
@@ -203,8 +206,8 @@ static OpaGroup default_group(uint64_t hash)
 /* ff1S:401b:PKEY::ffff:ffff, which a real manager makes from its settings. */
 static bool is_ipoib_broadcast(const uint8_t *mgid)
 {
-    return lduw_be_p(mgid + 2) == 0x401b && !lduw_be_p(mgid + 6) &&
-           ldq_be_p(mgid + 8) == UINT32_MAX;
+    return lduw_be_p(mgid + 2) == IPOIB_IPV4_SIGNATURE &&
+           !lduw_be_p(mgid + 6) && ldq_be_p(mgid + 8) == UINT32_MAX;
 }
 
 static bool find_group(const OpaSubnet *subnet, const uint8_t *mgid,
@@ -293,7 +296,7 @@ static uint16_t join_group(OpaSubnet *subnet, uint64_t mask,
     if (!(mask & MEMBER_MGID) ||
         !(ldq_be_p(record->mgid) | ldq_be_p(record->mgid + 8))) {
         /* The guest leaves the choice to us. */
-        stq_be_p(record->mgid, 0xff12a01bfe800000ULL);
+        stq_be_p(record->mgid, ASSIGNED_MGID_PREFIX);
         stl_be_p(record->mgid + 8, self);
         stl_be_p(record->mgid + 12, ++subnet->assigned_mgids);
     }

@@ -23,38 +23,58 @@
 #define PSN_MASK        0x7fffffff
 #define QP1_QKEY        0x80010000
 
-#define OPCODE_UD_SEND_ONLY 0x64
+/* An opcode is a transport and an operation. */
+enum { RC = 0x00, UC = 0x20, UD = 0x60 };
+enum {
+    SEND_LAST_WITH_IMMEDIATE = 0x03,
+    SEND_ONLY,
+    SEND_ONLY_WITH_IMMEDIATE,
+    RDMA_WRITE_FIRST,
+    RDMA_WRITE_LAST_WITH_IMMEDIATE = 0x09,
+    RDMA_WRITE_ONLY,
+    RDMA_WRITE_ONLY_WITH_IMMEDIATE,
+    RDMA_READ_REQUEST,
+    RDMA_READ_RESPONSE_FIRST,
+    RDMA_READ_RESPONSE_LAST = 0x0f,
+    RDMA_READ_RESPONSE_ONLY,
+    ACKNOWLEDGE,
+    ATOMIC_ACKNOWLEDGE,
+    COMPARE_SWAP,
+    FETCH_ADD,
+    SEND_LAST_WITH_INVALIDATE = 0x16,
+    SEND_ONLY_WITH_INVALIDATE,
+};
 
-#define IMMEDIATE   4
-#define AETH        4
-#define RETH        16
+#define IMMEDIATE       4
+#define AETH            4
+#define IETH            4
+#define RETH            16
+#define ATOMIC_ETH      28
+#define ATOMIC_ACK_ETH  8
+
+#define RC_AND_UC(operation, size) \
+    [RC | operation] = size, [UC | operation] = size
 
 /* What follows the BTH. The driver's hdr_len_by_opcode relies on the same. */
 static const uint8_t extension_size[256] = {
-    [0x03] = IMMEDIATE,         /* RC send last */
-    [0x05] = IMMEDIATE,         /* RC send only */
-    [0x06] = RETH,              /* RC write first */
-    [0x09] = IMMEDIATE,         /* RC write last */
-    [0x0a] = RETH,              /* RC write only */
-    [0x0b] = RETH + IMMEDIATE,
-    [0x0c] = RETH,              /* read request */
-    [0x0d] = AETH,              /* read response first */
-    [0x0f] = AETH,              /* read response last */
-    [0x10] = AETH,              /* read response only */
-    [0x11] = AETH,              /* acknowledge */
-    [0x12] = AETH + 8,          /* atomic acknowledge */
-    [0x13] = 28,                /* compare and swap */
-    [0x14] = 28,                /* fetch and add */
-    [0x16] = 4,                 /* send last with invalidate */
-    [0x17] = 4,                 /* send only with invalidate */
-    [0x23] = IMMEDIATE,         /* UC send last */
-    [0x25] = IMMEDIATE,         /* UC send only */
-    [0x26] = RETH,              /* UC write first */
-    [0x29] = IMMEDIATE,         /* UC write last */
-    [0x2a] = RETH,              /* UC write only */
-    [0x2b] = RETH + IMMEDIATE,
-    [OPCODE_UD_SEND_ONLY] = DETH_SIZE,
-    [0x65] = DETH_SIZE + IMMEDIATE,
+    RC_AND_UC(SEND_LAST_WITH_IMMEDIATE, IMMEDIATE),
+    RC_AND_UC(SEND_ONLY_WITH_IMMEDIATE, IMMEDIATE),
+    RC_AND_UC(RDMA_WRITE_FIRST, RETH),
+    RC_AND_UC(RDMA_WRITE_LAST_WITH_IMMEDIATE, IMMEDIATE),
+    RC_AND_UC(RDMA_WRITE_ONLY, RETH),
+    RC_AND_UC(RDMA_WRITE_ONLY_WITH_IMMEDIATE, RETH + IMMEDIATE),
+    [RC | RDMA_READ_REQUEST] = RETH,
+    [RC | RDMA_READ_RESPONSE_FIRST] = AETH,
+    [RC | RDMA_READ_RESPONSE_LAST] = AETH,
+    [RC | RDMA_READ_RESPONSE_ONLY] = AETH,
+    [RC | ACKNOWLEDGE] = AETH,
+    [RC | ATOMIC_ACKNOWLEDGE] = AETH + ATOMIC_ACK_ETH,
+    [RC | COMPARE_SWAP] = ATOMIC_ETH,
+    [RC | FETCH_ADD] = ATOMIC_ETH,
+    [RC | SEND_LAST_WITH_INVALIDATE] = IETH,
+    [RC | SEND_ONLY_WITH_INVALIDATE] = IETH,
+    [UD | SEND_ONLY] = DETH_SIZE,
+    [UD | SEND_ONLY_WITH_IMMEDIATE] = DETH_SIZE + IMMEDIATE,
 };
 
 static uint32_t widen_lid(uint16_t lid)
@@ -121,7 +141,7 @@ static bool parse_16b(const WirePacket *packet, OpaHeader *header)
         return false;
     }
     if (l4 == L4_FM) {
-        header->transport.opcode = OPCODE_UD_SEND_ONLY;
+        header->transport.opcode = UD | SEND_ONLY;
         header->transport.qp = ldl_be_p(packet->data + OPA_LRH_16B_SIZE) &
                                QP_MASK;
         header->size = OPA_LRH_16B_SIZE + L4_FM_SIZE;
@@ -157,7 +177,7 @@ bool opa_mad_parse(const WirePacket *packet, const OpaHeader *header,
 {
     size_t len = packet->len - header->size - header->trailer;
 
-    if (header->transport.opcode != OPCODE_UD_SEND_ONLY || len > OPA_MAD_SIZE) {
+    if (header->transport.opcode != (UD | SEND_ONLY) || len > OPA_MAD_SIZE) {
         return false;
     }
     *mad = (OpaMad) {
@@ -186,7 +206,7 @@ static size_t build_9b(const OpaMad *mad, uint8_t *lrh)
     stw_be_p(lrh + 2, opa_9b_lid(mad->dlid));
     stw_be_p(lrh + 4, (len + OPA_ICRC_SIZE) / 4);
     stw_be_p(lrh + 6, opa_9b_lid(mad->slid));
-    bth[0] = OPCODE_UD_SEND_ONLY;
+    bth[0] = UD | SEND_ONLY;
     bth[1] = (-mad->len & 3) << 4;
     stw_be_p(bth + 2, mad->pkey);
     stl_be_p(bth + 4, mad->dest_qp);

@@ -43,7 +43,7 @@ int opa_subnet_route(const OpaSubnet *subnet, const WirePacket *packet,
         return WIRE_PEER_MANAGER;
     }
     if (subnet->direct) {
-        return 3 - subnet->directory->self;
+        return wire_far_end(subnet->directory);
     }
     if (opa_is_multicast(header->dlid)) {
         return WIRE_PEER_ALL;

@@ -6,8 +6,9 @@
 
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
-#include "hw/qdev-properties.h"
-#include "hw/qdev-properties-system.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_QDEV_PROPERTIES_H
+#include COMPAT_QDEV_PROPERTIES_SYSTEM_H
 #include "net/eth.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
@@ -62,7 +63,7 @@ static int route(RoceAdapter *adapter, const uint8_t *mac)
         return WIRE_PEER_NETDEV;
     }
     if (adapter->dev.wire.direct) {
-        return 3 - directory->self;
+        return wire_far_end(directory);
     }
     return wire_bridge_route(&adapter->bridge, directory, mac);
 }
@@ -173,7 +174,7 @@ static bool far_end_is_up(RoceAdapter *adapter, bool near_end)
 {
     WireDirectory *directory = directory_of(adapter);
     WireNode *self = &directory->nodes[directory->self];
-    const WireNode *far = &directory->nodes[3 - directory->self];
+    const WireNode *far = &directory->nodes[wire_far_end(directory)];
 
     if (self->announcement[0] != near_end) {
         self->announcement[0] = near_end;
@@ -208,12 +209,10 @@ int64_t roce_adapter_work(RoceAdapter *adapter)
 void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
                            void *opaque)
 {
-    for (int i = 0; i < LAN_COUNTER_COUNT; i++) {
-        func(opaque, lan_counter_names[i], adapter->counters[i]);
-    }
-    for (int i = 0; i < ROCE_COUNTER_COUNT; i++) {
-        func(opaque, roce_counter_names[i], adapter->engine.counters[i]);
-    }
+    wire_list_counters(func, opaque, lan_counter_names, adapter->counters,
+                       LAN_COUNTER_COUNT);
+    wire_list_counters(func, opaque, roce_counter_names,
+                       adapter->engine.counters, ROCE_COUNTER_COUNT);
 }
 
 /* QP1 is the last thing that a driver sets up. */
@@ -392,7 +391,7 @@ static const Property roce_adapter_properties[] = {
     DEFINE_PROP_UINT32("ack-timeout", RoceAdapter, ack_timeout_ms, 500),
 };
 
-static void roce_adapter_class_init(ObjectClass *class, void *data)
+static void roce_adapter_class_init(ObjectClass *class, ClassData *data)
 {
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
     RdmaSimClass *base = RDMA_SIM_CLASS(class);

@@ -5,10 +5,18 @@
  */
 
 #include "qemu/osdep.h"
-#include <isa-l/crc.h>
 #include "qemu/bitops.h"
 #include "qemu/bswap.h"
+#include "hw/rdma/config-crc.h"
 #include "hw/rdma/roce-packet.h"
+
+#ifdef CONFIG_RDMA_SIM_ISAL
+#include <isa-l/crc.h>
+#define add_to_crc crc32_gzip_refl
+#else
+#include <zlib.h>
+#define add_to_crc crc32
+#endif
 
 #define ETHERTYPE_OFFSET    12
 #define ETHERTYPE_IPV4      0x0800
@@ -70,6 +78,7 @@ static size_t transport_size(unsigned traits)
            (traits & (ROCE_HAS_IMMEDIATE | ROCE_HAS_IETH) ? 4 : 0);
 }
 
+/* QEMU's own is part of its network code, which the engine does without. */
 static uint16_t ipv4_checksum(const uint8_t *ip)
 {
     uint32_t sum = 0;
@@ -244,8 +253,8 @@ uint32_t roce_icrc(const RocePacket *packet)
         ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
     }
     ip[before_bth - 2] = ip[before_bth - 1] = ip[before_bth + 4] = 0xff;
-    crc = crc32_gzip_refl(0, masked, 8 + before_bth + BTH_SIZE);
-    return crc32_gzip_refl(crc, rest, packet->icrc - rest);
+    crc = add_to_crc(0, masked, 8 + before_bth + BTH_SIZE);
+    return add_to_crc(crc, rest, packet->icrc - rest);
 }
 
 /* Starts at the EtherType. Return where the UDP header goes. */

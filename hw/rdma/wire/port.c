@@ -512,9 +512,8 @@ void wire_port_counters(const WirePort *port, WireCounterFunc *func,
 {
     const uint64_t *counters = wire_fabric_counters(port->fabric);
 
-    for (int i = 0; i < WIRE_COUNTER_COUNT; i++) {
-        func(opaque, wire_counter_names[i], counters[i]);
-    }
+    wire_list_counters(func, opaque, wire_counter_names, counters,
+                       WIRE_COUNTER_COUNT);
     func(opaque, "drop-by-rule", port->dropped_by_rule);
     func(opaque, "drop-link-down", port->dropped_link_down);
     func(opaque, "drop-held-limit", port->dropped_held_limit);

@@ -16,6 +16,8 @@
 #include "hw/rdma/port.h"
 #include "net/net.h"
 #include "system/iothread.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_MEMORY_CACHED_H
 
 #define TYPE_RDMA_SIM "rdma-sim"
 OBJECT_DECLARE_TYPE(RdmaSim, RdmaSimClass, RDMA_SIM)

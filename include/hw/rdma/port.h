@@ -56,6 +56,11 @@ typedef struct WireDeviceFault {
     } args[WIRE_FAULT_ARGS];
 } WireDeviceFault;
 
+static inline int64_t wire_fault_arg(int64_t given, int64_t otherwise)
+{
+    return given == WIRE_FAULT_ARG_UNSET ? otherwise : given;
+}
+
 typedef struct WirePortOps {
     const WireFamily *family;
     const WireDeviceFault *faults;  /* ends with an empty entry */
@@ -80,6 +85,15 @@ typedef struct WirePortHost {
 } WirePortHost;
 
 typedef void WireCounterFunc(void *opaque, const char *name, uint64_t value);
+
+static inline void wire_list_counters(WireCounterFunc *func, void *opaque,
+                                      const char *const *names,
+                                      const uint64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        func(opaque, names[i], values[i]);
+    }
+}
 
 /* It has no thread and no lock: the owner serialises all calls. */
 typedef struct WirePort WirePort;

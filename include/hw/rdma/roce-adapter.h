@@ -15,6 +15,11 @@
 #define TYPE_ROCE_ADAPTER "roce-adapter"
 OBJECT_DECLARE_TYPE(RoceAdapter, RoceAdapterClass, ROCE_ADAPTER)
 
+/* A QP's timeout is this many nanoseconds, times a power of two. */
+#define ROCE_TIMEOUT_UNIT   4096LL
+/* Nothing announces room in a CQ, or a receive posted after a QP's error. */
+#define ROCE_FLUSH_INTERVAL (4 * SCALE_MS)
+
 #define LAN_MAX_FRAME   9728
 /* Before it is segmented: the longest IP datagram, and its link headers. */
 #define LAN_MAX_PACKET  (65536 + 64)

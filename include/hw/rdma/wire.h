@@ -52,6 +52,12 @@ typedef struct WireDirectory {
     WireNode *nodes;    /* indexed by node number */
 } WireDirectory;
 
+/* With topology=direct, the node at the cable's other end. */
+static inline int wire_far_end(const WireDirectory *directory)
+{
+    return directory->self == 1 ? 2 : 1;
+}
+
 typedef enum WireCounter {
     WIRE_TX_PACKETS,
     WIRE_TX_DATAGRAMS,

@@ -106,3 +106,5 @@ def run(arguments: argparse.Namespace) -> None:
                 arguments.json.write_text(json.dumps(saved, indent=1) + "\n")
     if arguments.charts:
         report.draw(figures, arguments.charts)
+        listing = json.dumps(versions, indent=1) + "\n"
+        (arguments.charts / "versions.json").write_text(listing)

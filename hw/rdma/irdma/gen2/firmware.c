@@ -13,6 +13,34 @@
 #define SECTION_ENTRY_SIZE  8
 #define SECTION_METADATA    1
 
+enum {
+    CAPS_VALID_FUNCTIONS = 0x05,
+    CAPS_VSI = 0x17,
+    CAPS_DCB,
+    CAPS_RXQS = 0x41,
+    CAPS_TXQS,
+    CAPS_MSIX,
+    CAPS_FD = 0x45,
+    CAPS_MAX_MTU = 0x47,
+    CAPS_RDMA = 0x51,
+};
+
+/* Words of the shadow RAM. A bank's place and size count 4 KiB. */
+enum {
+    SR_NVM_CTRL_WORD,
+    SR_NVM_DEV_STARTER_VER = 0x18,
+    SR_PFA_PTR = 0x40,
+    SR_1ST_NVM_BANK_PTR = 0x42,
+    SR_NVM_BANK_SIZE,
+    SR_1ST_OROM_BANK_PTR,
+    SR_OROM_BANK_SIZE,
+    SR_NETLIST_BANK_PTR,
+    SR_NETLIST_BANK_SIZE,
+    /* Where the model puts the preserved field area, and the bank's copy. */
+    SR_PFA = 0x100,
+    SR_COPY = 0x820,
+};
+
 IceStatus ice_get_version(Ice *s, IceCommand *command)
 {
     /* Firmware 5.0.0, and API 1.5.0: from 1.7 the driver asks for more. */
@@ -31,15 +59,15 @@ IceStatus ice_list_capabilities(Ice *s, IceCommand *command)
         uint32_t logical;
         uint32_t physical;
     } capabilities[] = {
-        { 0x05, 1 },                    /* a mask of functions */
-        { 0x17, ICE_VSIS },
-        { 0x18, 1, 1, 8 },              /* DCB, with TC 0 active of 8 */
-        { 0x41, ICE_QUEUES },
-        { 0x42, ICE_QUEUES },
-        { 0x43, IRDMA_MAX_VECTORS },
-        { 0x45, 1024 },                 /* flow director filters */
-        { 0x47, LAN_MAX_FRAME },
-        { 0x51, 1 },                    /* RDMA */
+        { CAPS_VALID_FUNCTIONS, 1 },
+        { CAPS_VSI, ICE_VSIS },
+        { CAPS_DCB, 1, 1, 8 },          /* with TC 0 active of 8 */
+        { CAPS_RXQS, ICE_QUEUES },
+        { CAPS_TXQS, ICE_QUEUES },
+        { CAPS_MSIX, IRDMA_MAX_VECTORS },
+        { CAPS_FD, 1024 },
+        { CAPS_MAX_MTU, LAN_MAX_FRAME },
+        { CAPS_RDMA, 1 },
     };
 
     stl_le_p(command->desc.parameters + 4, ARRAY_SIZE(capabilities));
@@ -65,13 +93,12 @@ IceStatus ice_read_nvm(Ice *s, IceCommand *command)
         uint16_t index;
         uint16_t value;
     } words[] = {
-        { 0x00, 0x0040 },               /* valid, with the first banks active */
-        { 0x40, 0x0100 }, { 0x100, 1 }, /* an empty preserved field area */
-        /* Each bank's place and size, in 4 KiB: NVM, option ROM, netlist. */
-        { 0x42, 0x8001 }, { 0x43, 1 },
-        { 0x44, 0x8004 }, { 0x45, 1 },
-        { 0x46, 0x8008 }, { 0x47, 1 },
-        { 0x800 + 32 + 0x18, 0x0100 },  /* version 1.00 */
+        { SR_NVM_CTRL_WORD, 0x0040 },   /* valid, with the first banks active */
+        { SR_PFA_PTR, SR_PFA }, { SR_PFA, 1 },
+        { SR_1ST_NVM_BANK_PTR, 0x8001 }, { SR_NVM_BANK_SIZE, 1 },
+        { SR_1ST_OROM_BANK_PTR, 0x8004 }, { SR_OROM_BANK_SIZE, 1 },
+        { SR_NETLIST_BANK_PTR, 0x8008 }, { SR_NETLIST_BANK_SIZE, 1 },
+        { SR_COPY + SR_NVM_DEV_STARTER_VER, 0x0100 },
     };
     uint32_t offset = extract32(ldl_le_p(command->desc.parameters), 0, 24);
     size_t len = MIN(lduw_le_p(command->desc.parameters + 6), command->len);

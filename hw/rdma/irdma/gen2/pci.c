@@ -5,10 +5,12 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/qdev-properties.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_QDEV_PROPERTIES_H
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "ice.h"
+#include "regs.h"
 #include "hw/rdma/irdma/trace.h"
 
 #define DEVICE_ID       0x1592
@@ -16,68 +18,31 @@
 #define MSIX_BAR        3
 #define MAX_RNR_TIMER   31
 
-#define PF_FW_ATQ       0x080000
-#define PF_FW_ARQ       0x080080
-#define PFGEN_CTRL      0x091000
-#define GLGEN_RSTAT     0x0b8188
-#define GLGEN_RTRIG     0x0b8190
-#define QTX_COMM_HEAD   0x0e0000
-#define QRX_CTRL        0x120000
-#define QINT_TQCTL      0x140000
-#define QINT_RQCTL      0x150000
-#define GLINT_CEQCTL    0x15c000
-#define GLINT_DYN_CTL   0x160000
-#define PFINT_FW_CTL    0x16c800
-#define PFINT_OICR_ENA  0x16c900
-#define PFINT_OICR      0x16ca00
-#define PFINT_OICR_CTL  0x16ca80
-#define PFINT_AEQCTL    0x16cb00
-#define PF_MBX_ATQ      0x22e100
-#define PF_MBX_ARQ      0x22e380
-#define QRX_CONTEXT     0x280000
-#define QRX_TAIL        0x290000
-#define QTX_COMM_DBELL  0x2c0000
-/* The page that every process maps. */
-#define USER_WQEALLOC   0x7f0000
-#define USER_CQARM      0x7f0040
-
-#define QRX_CONTEXT_STRIDE 0x2000
-#define PFGEN_CTRL_PFSWR   0x1
-#define PFINT_OICR_GRST    BIT(20)
-FIELD(GLGEN_RSTAT, RESET_TYPE, 2, 2)
-FIELD(QRX_CTRL, QENA_REQ, 0, 1)
-FIELD(QRX_CTRL, QENA_STAT, 2, 1)
-FIELD(CAUSE, MSIX_INDX, 0, 11)
-FIELD(CAUSE, ENA, 30, 1)
-
-/* As GLGEN_RSTAT has them, and also GLGEN_RTRIG's bits. */
-enum { RESET_CORER = 1, RESET_GLOBR };
-
 static const struct {
     hwaddr offset;
     uint32_t value;
 } constants[] = {
-    { 0x083020, 7 },            /* PRTDCB_GENS: firmware runs no DCBX */
-    { 0x09de74, 1 << 4 },       /* GLPCI_LBARCTRL: there is a doorbell page */
-    { 0x0b6008, 0x73b },        /* GLNVM_ULD: every part has loaded */
-    { 0x0b6100, 6 << 5 },       /* GLNVM_GENS: 64 KiB of shadow RAM */
-    { 0x0b6108, 1 << 6 },       /* GLNVM_FLA: the flash is not blank */
-    { 0x460010, 512 << 16 | 512 },  /* GLQF_FD_SIZE */
-    { 0x50ba5c, 0x80 },         /* GLPE_CPUSTATUS0 to 2: ready */
-    { 0x50ba60, 0x80 },
-    { 0x50ba64, 0x80 },
+    { PRTDCB_GENS, 7 },             /* firmware runs no DCBX */
+    { GLPCI_LBARCTRL, 1 << 4 },     /* there is a doorbell page */
+    { GLNVM_ULD, 0x73b },           /* every part has loaded */
+    { GLNVM_GENS, 6 << 5 },         /* 64 KiB of shadow RAM */
+    { GLNVM_FLA, 1 << 6 },          /* the flash is not blank */
+    { GLQF_FD_SIZE, 512 << 16 | 512 },
+    { GLPE_CPUSTATUS0, CPU_READY },
+    { GLPE_CPUSTATUS1, CPU_READY },
+    { GLPE_CPUSTATUS2, CPU_READY },
 };
 
 /* Each is 64 bits wide, for port 0 and again for VSI 0. */
 static const hwaddr statistics[][2] = {
-    [LAN_TX_UNICAST] = { 0x3811c0, 0x30a000 },
-    [LAN_TX_MULTICAST] = { 0x381200, 0x30c000 },
-    [LAN_TX_BROADCAST] = { 0x381240, 0x30e000 },
-    [LAN_TX_BYTES] = { 0x380b40, 0x300000 },
-    [LAN_RX_UNICAST] = { 0x381300, 0x3b2000 },
-    [LAN_RX_MULTICAST] = { 0x381340, 0x3b4000 },
-    [LAN_RX_BROADCAST] = { 0x381380, 0x3b6000 },
-    [LAN_RX_BYTES] = { 0x380000, 0x3b0000 },
+    [LAN_TX_UNICAST] = { GLPRT_UPTCL, GLV_UPTCL },
+    [LAN_TX_MULTICAST] = { GLPRT_MPTCL, GLV_MPTCL },
+    [LAN_TX_BROADCAST] = { GLPRT_BPTCL, GLV_BPTCL },
+    [LAN_TX_BYTES] = { GLPRT_GOTCL, GLV_GOTCL },
+    [LAN_RX_UNICAST] = { GLPRT_UPRCL, GLV_UPRCL },
+    [LAN_RX_MULTICAST] = { GLPRT_MPRCL, GLV_MPRCL },
+    [LAN_RX_BROADCAST] = { GLPRT_BPRCL, GLV_BPRCL },
+    [LAN_RX_BYTES] = { GLPRT_GORCL, GLV_GORCL },
 };
 
 IrdmaCause ice_cause(uint32_t control)
@@ -298,7 +263,7 @@ static const Property ice_properties[] = {
     DEFINE_PROP_UINT8("rnr-timer", Ice, rnr_timer, 14),
 };
 
-static void ice_class_init(ObjectClass *class, void *data)
+static void ice_class_init(ObjectClass *class, ClassData *data)
 {
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
     RoceAdapterClass *adapter = ROCE_ADAPTER_CLASS(class);

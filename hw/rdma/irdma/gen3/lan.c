@@ -29,7 +29,6 @@ FIELD(TX_COMPLETION, VALUE, 16, 16)
 #define COMPLETION_SIZE     8
 
 /* The first two words of a receive descriptor */
-FIELD(RXD0, RXDID, 0, 4)
 FIELD(RXD0, LENGTH, 32, 14)
 FIELD(RXD0, GEN, 46, 1)
 FIELD(RXD1, DD, 0, 1)

@@ -5,7 +5,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "hw/qdev-properties.h"
+#include "hw/rdma/qemu-compat.h"
+#include COMPAT_QDEV_PROPERTIES_H
 #include "qemu/module.h"
 #include "idpf.h"
 
@@ -117,7 +118,7 @@ static const Property idpf_properties[] = {
     DEFINE_PROP_BOOL("deferred-cqp", Irdma, deferred_cqp, false),
 };
 
-static void idpf_class_init(ObjectClass *class, void *data)
+static void idpf_class_init(ObjectClass *class, ClassData *data)
 {
     PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
     RoceAdapterClass *adapter = ROCE_ADAPTER_CLASS(class);

@@ -1,0 +1,151 @@
+/*
+ * The registers and doorbells of hns
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "qemu/units.h"
+#include "hns.h"
+#include "trace.h"
+
+enum { REGISTER_BAR = 2, QP_BAR = 4 };
+#define QP_PAGE_SIZE    (64 * KiB)
+
+#define DOORBELL        0x00230
+#define EQ_DOORBELL     0x00238
+#define ROCEE_RING      0x07000
+#define EQ_ENABLE       0x1300c
+#define LAN_VECTOR      0x20000
+#define NIC_RING        0x27000
+#define LAN_QUEUE       0x80000
+#define RING_SPAN       0x18
+#define LAN_QUEUE_SPAN  0x200
+
+static void ring_receives(Hns *s, HnsWorkQueue *queue, uint32_t id,
+                          uint16_t posted)
+{
+    if (!hns_set_posted(queue, posted)) {
+        hns_guest_error(s, "receive queue %u: its doorbell's index %u is "
+                        "outside it", id, posted);
+    }
+}
+
+static void ring_doorbell(Hns *s, const uint8_t *doorbell)
+{
+    unsigned kind = hns_get(doorbell, DB_CMD), id = hns_get(doorbell, DB_TAG);
+    uint16_t posted = hns_get(doorbell, DB_PI);
+    HnsQp *qp = kind <= DB_RQ ? hns_find_qp(s, id) : NULL;
+
+    trace_hns_doorbell(kind, id, posted);
+    if (kind == DB_SQ && qp) {
+        hns_ring_sq(s, qp, posted);
+    } else if (qp) {
+        ring_receives(s, &qp->rq, id, posted);
+    } else if (kind == DB_SRQ && hns_find_srq(s, id)) {
+        ring_receives(s, &hns_find_srq(s, id)->queue, id, posted);
+    } else if ((kind == DB_CQ || kind == DB_CQ_ARM) && hns_find_cq(s, id)) {
+        hns_ring_cq(s, hns_find_cq(s, id), doorbell);
+    } else {
+        hns_guest_error(s, "a doorbell of kind %u: there is no queue %u", kind,
+                        id);
+    }
+}
+
+/* Errors and resets are never reported, as the other registers read 0. */
+static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
+{
+    Hns *s = opaque;
+    uint32_t value;
+
+    rdma_sim_enter(hns_dev(s));
+    value = offset - ROCEE_RING < RING_SPAN ?
+                hns_read_ring(&s->rocee_ring, offset - ROCEE_RING) :
+            offset - NIC_RING < RING_SPAN ?
+                hns_read_ring(&s->nic_ring, offset - NIC_RING) :
+            offset - LAN_QUEUE < LAN_QUEUE_SPAN ?
+                hns_read_lan(s, offset - LAN_QUEUE) : 0;
+    rdma_sim_leave(hns_dev(s));
+    return value;
+}
+
+static void write_register(void *opaque, hwaddr offset, uint64_t value,
+                           unsigned size)
+{
+    Hns *s = opaque;
+    uint8_t doorbell[8];
+
+    stq_le_p(doorbell, value);
+    if (offset - DOORBELL < 2 * sizeof(doorbell) && size != sizeof(doorbell)) {
+        hns_guest_error(s, "a doorbell must be one write of 8 bytes");
+    } else if (offset == DOORBELL) {
+        ring_doorbell(s, doorbell);
+    } else if (offset == EQ_DOORBELL) {
+        hns_ring_eq(s, doorbell);
+    } else if (offset - ROCEE_RING < RING_SPAN) {
+        hns_write_ring(s, &s->rocee_ring, offset - ROCEE_RING, value);
+    } else if (offset - NIC_RING < RING_SPAN) {
+        hns_write_ring(s, &s->nic_ring, offset - NIC_RING, value);
+    } else if (offset - LAN_QUEUE < LAN_QUEUE_SPAN) {
+        hns_write_lan(s, offset - LAN_QUEUE, value);
+    } else if (offset - EQ_ENABLE <= 4 * HNS_AEQ) {
+        hns_enable_eq(s, (offset - EQ_ENABLE) / 4, value & 1);
+    } else if (offset == LAN_VECTOR) {
+        roce_adapter_enable_vector(&s->adapter, HNS_VECTOR_LAN, value & 1);
+    }
+}
+
+static void bar_write(void *opaque, hwaddr offset, uint64_t value,
+                      unsigned size)
+{
+    uint8_t doorbell[8];
+
+    stq_le_p(doorbell, value);
+    rdma_sim_write(opaque,
+                   (RdmaSimWrite) { write_register, offset, value, size },
+                   offset == DOORBELL && hns_get(doorbell, DB_CMD) == DB_SQ);
+}
+
+static const MemoryRegionOps register_ops = {
+    .read = bar_read,
+    .write = bar_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 4, .max_access_size = 8 },
+    .impl = { .min_access_size = 4, .max_access_size = 8 },
+};
+
+static uint64_t qp_page_read(void *opaque, hwaddr offset, unsigned size)
+{
+    return 0;
+}
+
+/* A kernel QP rings at the start of its own page. */
+static void qp_page_write(void *opaque, hwaddr offset, uint64_t value,
+                          unsigned size)
+{
+    if (offset % QP_PAGE_SIZE == 0) {
+        bar_write(opaque, DOORBELL, value, size);
+    }
+}
+
+static const MemoryRegionOps qp_page_ops = {
+    .read = qp_page_read,
+    .write = qp_page_write,
+    .endianness = DEVICE_LITTLE_ENDIAN,
+    .valid = { .min_access_size = 4, .max_access_size = 8 },
+    .impl = { .min_access_size = 4, .max_access_size = 8 },
+};
+
+void hns_add_bars(Hns *s)
+{
+    const int type = PCI_BASE_ADDRESS_MEM_TYPE_64 |
+                     PCI_BASE_ADDRESS_MEM_PREFETCH;
+    PCIDevice *pci = PCI_DEVICE(s);
+
+    memory_region_init_io(&s->registers, OBJECT(s), &register_ops, s, "hns",
+                          1 * MiB);
+    memory_region_init_io(&s->qp_pages, OBJECT(s), &qp_page_ops, s, "hns-qps",
+                          QP_PAGE_SIZE << HNS_QP_BITS);
+    pci_register_bar(pci, REGISTER_BAR, type, &s->registers);
+    pci_register_bar(pci, QP_BAR, type, &s->qp_pages);
+}

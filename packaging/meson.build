@@ -1,0 +1,58 @@
+# An installed hfi-sim is a copy of the checkout, with "built" added. It keeps
+# the sources, for scripts/graft and for a QEMU with sanitizers.
+top = meson.project_source_root()
+bindir = get_option('bindir')
+home = get_option('libexecdir') / 'hfi-sim'
+
+install_subdir(top / 'scripts', install_dir: home,
+               exclude_files: ['coverage', 'lint', 'test'],
+               exclude_directories: ['hfisim/__pycache__',
+                                     'hfisim/bench/__pycache__',
+                                     'hfisim/check/__pycache__'])
+install_subdir(top / 'tests', install_dir: home,
+               exclude_files: ['conftest.py'],
+               exclude_directories: ['__pycache__', 'host'])
+install_subdir(top / 'hw', install_dir: home)
+install_subdir(top / 'include', install_dir: home)
+install_data(top / 'VERSION', top / 'meson.build', top / 'meson_options.txt',
+             install_dir: home)
+
+manual = get_option('datadir') / 'doc/hfi-sim'
+install_subdir(top / 'docs', install_dir: manual)
+install_data(top / 'README.md', install_dir: manual)
+
+launcher_path = {'PYTHONPATH': top / 'scripts'}
+custom_target(output: 'built',
+              command: [find_program('collect'), '@OUTPUT@',
+                        get_option('architectures')],
+              env: launcher_path,
+              build_always_stale: true,
+              console: true,
+              install: true,
+              install_dir: home)
+
+foreach name, folder : {
+  'hfi-sim.1': get_option('mandir') / 'man1',
+  'hfi-sim': get_option('datadir') / 'bash-completion/completions',
+}
+  custom_target(output: name,
+                command: [find_program('describe'), '@OUTPUT@'],
+                env: launcher_path,
+                build_always_stale: true,
+                install: true,
+                install_dir: folder)
+endforeach
+
+# Relative, so that the prefix can be moved.
+to_home = home
+foreach part : bindir.split('/')
+  to_home = '..' / to_home
+endforeach
+install_symlink('hfi-sim', install_dir: bindir,
+                pointing_to: to_home / 'scripts/hfi-sim')
+foreach cpu : get_option('architectures')
+  install_symlink('hfi-sim-qemu-' + cpu, install_dir: bindir,
+                  pointing_to: to_home / 'built' / cpu / 'bin/qemu-system-' + cpu)
+endforeach
+
+test('scripts/test', find_program(top / 'scripts/test'), timeout: 0, verbose: true)
