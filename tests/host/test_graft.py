@@ -85,7 +85,7 @@ def test_default_configuration(suite):
         configured = run("./configure", f"--python={host.PYTHON}", *OPTIONS)
         assert configured.returncode == 0, configured.stdout[-3000:]
     page = (CHECKOUT / "docs/install.md").read_text()
-    tested = run(*re.search(r"^build/pyvenv/.*--suite rdma", page, re.M)[0].split())
+    tested = run("sh", "-c", re.search(r"^build/pyvenv/.*", page, re.M)[0])
     assert tested.returncode == 0, tested.stdout[-6000:]
     assert re.search(r"^Ok: +8 *$", tested.stdout, re.M)
 
