@@ -8,6 +8,7 @@
 #include "net/eth.h"
 #include "qemu/bswap.h"
 #include "idpf.h"
+#include "virtchnl.h"
 
 #define OP_EVENT            522
 #define EVENT_LINK_CHANGE   1
@@ -36,37 +37,37 @@ static const char *version(Idpf *s, const IdpfMessage *request, uint8_t *reply)
 /* No offloads: the guest then computes checksums and segments by itself. */
 static const char *get_caps(Idpf *s, const IdpfMessage *request, uint8_t *reply)
 {
-    stq_le_p(reply + 24, CAP_RDMA | CAP_MACFILTER | CAP_PROMISC);
-    stl_le_p(reply + 32, GLINT_DYN_CTL);
-    stw_le_p(reply + 36, IDPF_MAILBOX_VECTOR);
-    stw_le_p(reply + 38, IDPF_VECTORS);
-    stw_le_p(reply + 40, 1);                    /* max_rx_q */
-    stw_le_p(reply + 42, 1);                    /* max_tx_q */
-    stw_le_p(reply + 44, IDPF_BUFFER_QUEUES);
-    stw_le_p(reply + 46, 1);                    /* max_tx_complq */
-    stw_le_p(reply + 50, 1);                    /* max_vports */
-    stw_le_p(reply + 52, 1);                    /* default_num_vports */
-    stw_le_p(reply + 54, 256);                  /* max_tx_hdr_size */
-    reply[56] = 10;                             /* max_sg_bufs_per_tx_pkt */
-    reply[68] = 17;                             /* min_sso_packet_len */
-    stw_le_p(reply + 70, IDPF_RDMA_VECTORS);
+    stq_le_p(reply + CAPS_OTHER_CAPS, CAP_RDMA | CAP_MACFILTER | CAP_PROMISC);
+    stl_le_p(reply + CAPS_MAILBOX_DYN_CTL, GLINT_DYN_CTL);
+    stw_le_p(reply + CAPS_MAILBOX_VECTOR_ID, IDPF_MAILBOX_VECTOR);
+    stw_le_p(reply + CAPS_NUM_ALLOCATED_VECTORS, IDPF_VECTORS);
+    stw_le_p(reply + CAPS_MAX_RX_Q, 1);
+    stw_le_p(reply + CAPS_MAX_TX_Q, 1);
+    stw_le_p(reply + CAPS_MAX_RX_BUFQ, IDPF_BUFFER_QUEUES);
+    stw_le_p(reply + CAPS_MAX_TX_COMPLQ, 1);
+    stw_le_p(reply + CAPS_MAX_VPORTS, 1);
+    stw_le_p(reply + CAPS_DEFAULT_NUM_VPORTS, 1);
+    stw_le_p(reply + CAPS_MAX_TX_HDR_SIZE, 256);
+    reply[CAPS_MAX_SG_BUFS_PER_TX_PKT] = 10;
+    reply[CAPS_MIN_SSO_PACKET_LEN] = 17;
+    stw_le_p(reply + CAPS_NUM_RDMA_ALLOCATED_VECTORS, IDPF_RDMA_VECTORS);
     return NULL;
 }
 
 static const char *alloc_vectors(Idpf *s, const IdpfMessage *request,
                                  uint8_t *reply)
 {
-    uint8_t *chunk = reply + 32;
+    uint8_t *chunk = reply + ALLOC_VCHUNKS;
 
     stw_le_p(reply, IDPF_VECTORS - 1);
-    stw_le_p(reply + 16, 1);                    /* num_vchunks */
-    stw_le_p(chunk, 1);                         /* start_vector_id */
-    stw_le_p(chunk + 4, IDPF_VECTORS - 1);
-    stl_le_p(chunk + 8, GLINT_DYN_CTL + IDPF_STRIDE);
-    stl_le_p(chunk + 12, IDPF_STRIDE);
-    stl_le_p(chunk + 16, GLINT_DYN_CTL + IDPF_STRIDE + 4);  /* the ITRs */
-    stl_le_p(chunk + 20, IDPF_STRIDE);
-    stl_le_p(chunk + 24, 4);
+    stw_le_p(reply + ALLOC_NUM_VCHUNKS, 1);
+    stw_le_p(chunk, 1);     /* start_vector_id */
+    stw_le_p(chunk + VCHUNK_NUM_VECTORS, IDPF_VECTORS - 1);
+    stl_le_p(chunk + VCHUNK_DYNCTL_REG_START, GLINT_DYN_CTL + IDPF_STRIDE);
+    stl_le_p(chunk + VCHUNK_DYNCTL_REG_SPACING, IDPF_STRIDE);
+    stl_le_p(chunk + VCHUNK_ITRN_REG_START, GLINT_DYN_CTL + IDPF_STRIDE + 4);
+    stl_le_p(chunk + VCHUNK_ITRN_REG_SPACING, IDPF_STRIDE);
+    stl_le_p(chunk + VCHUNK_ITRN_INDEX_SPACING, 4);
     return NULL;
 }
 
@@ -74,8 +75,8 @@ static const char *alloc_vectors(Idpf *s, const IdpfMessage *request,
 static const char *get_ptypes(Idpf *s, const IdpfMessage *request,
                               uint8_t *reply)
 {
-    stw_le_p(reply + 2, 1);
-    stw_le_p(reply + 8, UINT16_MAX);
+    stw_le_p(reply + PTYPE_NUM_PTYPES, 1);
+    stw_le_p(reply + PTYPE_ID_10, UINT16_MAX);
     return NULL;
 }
 
@@ -87,30 +88,32 @@ static void describe_queues(uint8_t *chunks)
         bool buffers = type == IDPF_QUEUE_RX_BUFFER;
 
         stl_le_p(chunk, type);
-        stl_le_p(chunk + 8, buffers ? IDPF_BUFFER_QUEUES : 1);
-        stq_le_p(chunk + 16, buffers ? QRX_BUFFQ_TAIL :
-                             type == IDPF_QUEUE_TX ? QTX_COMM_DBELL : 0);
-        stl_le_p(chunk + 24, IDPF_STRIDE);
+        stl_le_p(chunk + QCHUNK_NUM_QUEUES, buffers ? IDPF_BUFFER_QUEUES : 1);
+        stq_le_p(chunk + QCHUNK_QTAIL_REG_START,
+                 buffers ? QRX_BUFFQ_TAIL :
+                 type == IDPF_QUEUE_TX ? QTX_COMM_DBELL : 0);
+        stl_le_p(chunk + QCHUNK_QTAIL_REG_SPACING, IDPF_STRIDE);
     }
 }
 
 static const char *create_vport(Idpf *s, const IdpfMessage *request,
                                 uint8_t *reply)
 {
-    if (lduw_le_p(request->data + 2) != QUEUE_MODEL_SPLIT ||
-        lduw_le_p(request->data + 4) != QUEUE_MODEL_SPLIT) {
+    if (lduw_le_p(request->data + VPORT_TXQ_MODEL) != QUEUE_MODEL_SPLIT ||
+        lduw_le_p(request->data + VPORT_RXQ_MODEL) != QUEUE_MODEL_SPLIT) {
         return "only split queues are modelled";
     }
-    memcpy(reply, request->data, 152);
-    stw_le_p(reply + 18, IDPF_MAX_FRAME);
-    stl_le_p(reply + 20, 0);                    /* vport_id */
-    memcpy(reply + 24, s->irdma.adapter.conf.macaddr.a, ETH_ALEN);
-    stw_le_p(reply + 30, VPORT_ENABLE_RDMA);
-    stq_le_p(reply + 32, BIT(2));               /* rx_desc_ids: split queue */
-    stq_le_p(reply + 40, BIT(5) | BIT(12));     /* tx_desc_ids: flow mode */
-    stw_le_p(reply + 124, 52);                  /* rss_key_size */
-    stw_le_p(reply + 126, 64);                  /* rss_lut_size */
-    describe_queues(reply + 152);
+    memcpy(reply, request->data, VPORT_CHUNKS);
+    stw_le_p(reply + VPORT_MAX_MTU, IDPF_MAX_FRAME);
+    stl_le_p(reply + VPORT_ID, 0);
+    memcpy(reply + VPORT_DEFAULT_MAC_ADDR,
+           s->irdma.adapter.conf.macaddr.a, ETH_ALEN);
+    stw_le_p(reply + VPORT_FLAGS, VPORT_ENABLE_RDMA);
+    stq_le_p(reply + VPORT_RX_DESC_IDS, BIT(2));    /* split queue */
+    stq_le_p(reply + VPORT_TX_DESC_IDS, BIT(5) | BIT(12));    /* flow mode */
+    stw_le_p(reply + VPORT_RSS_KEY_SIZE, 52);
+    stw_le_p(reply + VPORT_RSS_LUT_SIZE, 64);
+    describe_queues(reply + VPORT_CHUNKS);
     s->fn.has_vport = true;
     return NULL;
 }
@@ -132,11 +135,12 @@ static const char *destroy_vport(Idpf *s, const IdpfMessage *request,
 static const char *add_queues(Idpf *s, const IdpfMessage *request,
                               uint8_t *reply)
 {
-    if (lduw_le_p(request->data + 4) > 1 || lduw_le_p(request->data + 8) > 1) {
+    if (lduw_le_p(request->data + ADD_NUM_TX_Q) > 1 ||
+        lduw_le_p(request->data + ADD_NUM_RX_Q) > 1) {
         return "there is one queue pair";
     }
-    memcpy(reply, request->data, 16);
-    describe_queues(reply + 16);
+    memcpy(reply, request->data, ADD_CHUNKS);
+    describe_queues(reply + ADD_CHUNKS);
     return NULL;
 }
 
@@ -176,8 +180,8 @@ static const char *configure(Idpf *s, const uint8_t *ring, unsigned size,
                              uint32_t buffer_size)
 {
     IdpfQueue *queue;
-    const char *refusal = find_queue(s, ldl_le_p(ring + 8), ldl_le_p(ring + 12),
-                                     &queue);
+    const char *refusal = find_queue(s, ldl_le_p(ring + TXQ_TYPE),
+                                     ldl_le_p(ring + TXQ_QUEUE_ID), &queue);
 
     if (refusal || !size || size > MAX_RING_SIZE) {
         return refusal ?: "a ring's length is out of range";
@@ -194,23 +198,25 @@ static const char *configure(Idpf *s, const uint8_t *ring, unsigned size,
 
 static const char *configure_tx(Idpf *s, const uint8_t *entry)
 {
-    return configure(s, entry, lduw_le_p(entry + 24), 0);
+    return configure(s, entry, lduw_le_p(entry + TXQ_RING_LEN), 0);
 }
 
 static const char *configure_rx(Idpf *s, const uint8_t *entry)
 {
-    if (ldl_le_p(entry + 16) == IDPF_QUEUE_RX) {
-        s->fn.max_frame = ldl_le_p(entry + 32);
+    if (ldl_le_p(entry + RXQ_TYPE) == IDPF_QUEUE_RX) {
+        s->fn.max_frame = ldl_le_p(entry + RXQ_MAX_PKT_SIZE);
     }
-    return configure(s, entry + 8, lduw_le_p(entry + 36), ldl_le_p(entry + 28));
+    return configure(s, entry + RXQ_DMA_RING_ADDR,
+                     lduw_le_p(entry + RXQ_RING_LEN),
+                     ldl_le_p(entry + RXQ_DATA_BUFFER_SIZE));
 }
 
 static const char *set_cause(Idpf *s, const uint8_t *entry, bool mapped)
 {
-    unsigned vector = lduw_le_p(entry + 4);
+    unsigned vector = lduw_le_p(entry + MAP_VECTOR_ID);
     IdpfQueue *queue;
-    const char *refusal = find_queue(s, ldl_le_p(entry + 12), ldl_le_p(entry),
-                                     &queue);
+    const char *refusal = find_queue(s, ldl_le_p(entry + MAP_QUEUE_TYPE),
+                                     ldl_le_p(entry), &queue);
 
     if (refusal || vector >= IDPF_VECTORS) {
         return refusal ?: "it names a vector that does not exist";
@@ -234,7 +240,8 @@ static const char *unmap_vector(Idpf *s, const uint8_t *entry)
 static const char *enable_queue(Idpf *s, const uint8_t *entry)
 {
     IdpfQueue *queue;
-    const char *refusal = find_queue(s, ldl_le_p(entry), ldl_le_p(entry + 4),
+    const char *refusal = find_queue(s, ldl_le_p(entry),
+                                     ldl_le_p(entry + RANGE_START_QUEUE_ID),
                                      &queue);
 
     if (refusal || !queue) {
@@ -247,7 +254,8 @@ static const char *enable_queue(Idpf *s, const uint8_t *entry)
 static const char *disable_queue(Idpf *s, const uint8_t *entry)
 {
     IdpfQueue *queue;
-    const char *refusal = find_queue(s, ldl_le_p(entry), ldl_le_p(entry + 4),
+    const char *refusal = find_queue(s, ldl_le_p(entry),
+                                     ldl_le_p(entry + RANGE_START_QUEUE_ID),
                                      &queue);
 
     if (refusal || !queue) {
@@ -295,7 +303,8 @@ static const char *set_mac(Idpf *s, const uint8_t *entry)
 static const char *set_promiscuous(Idpf *s, const IdpfMessage *request,
                                    uint8_t *reply)
 {
-    s->fn.asked_for_promiscuous = request->data[4] & UNICAST_PROMISC;
+    s->fn.asked_for_promiscuous = request->data[PROMISC_FLAGS] &
+                                  UNICAST_PROMISC;
     update_filter(s);
     return NULL;
 }
@@ -343,7 +352,7 @@ typedef struct Operation {
 static const Operation operations[] = {
     { 1, "VERSION", 8, 8, version },
     { 500, "GET_CAPS", 80, 80, get_caps },
-    { 501, "CREATE_VPORT", 160, 152 + QUEUE_BYTES, create_vport },
+    { 501, "CREATE_VPORT", 160, VPORT_CHUNKS + QUEUE_BYTES, create_vport },
     { 502, "DESTROY_VPORT", 4, 0, destroy_vport },
     { 503, "ENABLE_VPORT", 4, 0, enable_vport },
     { 504, "DISABLE_VPORT", 4, 0, disable_vport },
@@ -351,7 +360,7 @@ static const Operation operations[] = {
     { 506, "CONFIG_RX_QUEUES", 24, 0, NULL, configure_rx, 4, 88 },
     { 507, "ENABLE_QUEUES", 16, 0, NULL, enable_queue, 8, 16 },
     { 508, "DISABLE_QUEUES", 16, 0, NULL, disable_queue, 8, 16 },
-    { 509, "ADD_QUEUES", 16, 16 + QUEUE_BYTES, add_queues },
+    { 509, "ADD_QUEUES", 16, ADD_CHUNKS + QUEUE_BYTES, add_queues },
     { 510, "DEL_QUEUES", 16, 0, delete_queues },
     { 511, "MAP_QUEUE_VECTOR", 16, 0, NULL, map_vector, 4, 24 },
     { 512, "UNMAP_QUEUE_VECTOR", 16, 0, NULL, unmap_vector, 4, 24 },
@@ -413,6 +422,6 @@ void idpf_link_event(Idpf *s, bool up, IdpfMessage *event)
 {
     *event = (IdpfMessage) { .opcode = OP_EVENT, .len = 16 };
     stl_le_p(event->data, EVENT_LINK_CHANGE);
-    stl_le_p(event->data + 4, up ? LINK_SPEED_MBPS : 0);
-    event->data[12] = up;
+    stl_le_p(event->data + EVENT_LINK_SPEED, up ? LINK_SPEED_MBPS : 0);
+    event->data[EVENT_LINK_STATUS] = up;
 }
