@@ -10,7 +10,9 @@ from .devices import DEVICES
 
 
 class _Versions(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+    def __call__(
+        self, parser: argparse.ArgumentParser, *_: object, **__: object
+    ) -> None:
         print(*stock.versions(), sep="\n")
         parser.exit()
 
@@ -97,7 +99,6 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         "graft", "add the devices to a QEMU source tree of your own", "../qemu"
     ).add_argument("tree", type=Path, metavar="DIR")
     add("doctor", "say what is missing or stale on this host, and how to fix it", "")
-    add("clean", "free the cache, with the logs of past runs", "--dry-run").add_argument(
-        "--dry-run", action="store_true", help="only say what would go"
-    )
+    clean = add("clean", "free the cache, with the logs of past runs", "--dry-run")
+    clean.add_argument("--dry-run", action="store_true", help="only say what would go")
     return parser, commands.choices

@@ -19,7 +19,8 @@ WRAPPER = """#!/bin/bash
 [[ $* =~ -name\\ node([12]) ]] || exec {qemu} "$@"
 node=${{BASH_REMATCH[1]}} places=({places}) cable={cable}
 cable=${{cable/node=1/addr=0x10,node=$node}}
-exec ip netns exec ${{places[node - 1]}} {qemu} "${{@:1:$# - 2}}" ${{cable/tap1/tap$node}}
+cable=${{cable/tap1/tap$node}}
+exec ip netns exec ${{places[node - 1]}} {qemu} "${{@:1:$# - 2}}" $cable
 """
 JOB = """
 set -e

@@ -52,7 +52,8 @@ def test_versions_are_those_of_a_run(filled, tmp_path):
 
 
 def test_package_has_our_version():
-    assert (CHECKOUT / "debian/changelog").read_text().startswith(f"hfi-sim ({VERSION})")
+    changelog = (CHECKOUT / "debian/changelog").read_text()
+    assert changelog.startswith(f"hfi-sim ({VERSION})")
 
 
 def test_new_host_is_left_alone(own_cache):

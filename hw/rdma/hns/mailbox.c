@@ -15,10 +15,8 @@ static const char *ignore_table(Hns *s, HnsMailbox *mailbox)
 }
 
 #define COMMAND(op, ...) [MB_##op] = { #op, __VA_ARGS__ }
-#define TABLE_LEVELS(first) \
-    [first ... first + 1] = { "a base table's", ignore_table }
-#define TABLE(kind) \
-    TABLE_LEVELS(MB_WRITE_##kind##_BT0), TABLE_LEVELS(MB_DESTROY_##kind##_BT0)
+#define BOTH_LEVELS(op) \
+    [MB_##op##_BT0 ... MB_##op##_BT0 + 1] = { #op "_BT", ignore_table }
 
 static const struct {
     const char *name;
@@ -45,7 +43,14 @@ static const struct {
     COMMAND(DESTROY_CEQC, hns_destroy_eq),
     COMMAND(WRITE_CQC_TIMER_BT0, ignore_table),
     COMMAND(WRITE_QPC_TIMER_BT0, ignore_table),
-    TABLE(QPC), TABLE(CQC), TABLE(MPT), TABLE(SRQC),
+    BOTH_LEVELS(WRITE_QPC),
+    BOTH_LEVELS(DESTROY_QPC),
+    BOTH_LEVELS(WRITE_CQC),
+    BOTH_LEVELS(DESTROY_CQC),
+    BOTH_LEVELS(WRITE_MPT),
+    BOTH_LEVELS(DESTROY_MPT),
+    BOTH_LEVELS(WRITE_SRQC),
+    BOTH_LEVELS(DESTROY_SRQC),
 };
 
 void hns_merge(uint8_t *context, const HnsMailbox *mailbox, size_t size)

@@ -7,28 +7,30 @@
 #ifndef HW_RDMA_QEMU_COMPAT_H
 #define HW_RDMA_QEMU_COMPAT_H
 
+#define COMPAT_HAS(header) __has_include(header)
+
 /* Headers that have moved. Only named here, as few files may include each. */
-#if __has_include("qemu/aio-wait.h")
+#if COMPAT_HAS("qemu/aio-wait.h")
 #define COMPAT_AIO_WAIT_H               "qemu/aio-wait.h"
 #else
 #define COMPAT_AIO_WAIT_H               "block/aio-wait.h"
 #endif
 
-#if __has_include("system/address-spaces.h")
+#if COMPAT_HAS("system/address-spaces.h")
 #define COMPAT_ADDRESS_SPACES_H         "system/address-spaces.h"
 #else
 #define COMPAT_ADDRESS_SPACES_H         "exec/address-spaces.h"
 #endif
 
-#if __has_include("system/memory_cached.h")
+#if COMPAT_HAS("system/memory_cached.h")
 #define COMPAT_MEMORY_CACHED_H          "system/memory_cached.h"
-#elif __has_include("system/memory.h")
+#elif COMPAT_HAS("system/memory.h")
 #define COMPAT_MEMORY_CACHED_H          "system/memory.h"
 #else
 #define COMPAT_MEMORY_CACHED_H          "exec/memory.h"
 #endif
 
-#if __has_include("hw/core/qdev-properties.h")
+#if COMPAT_HAS("hw/core/qdev-properties.h")
 #define COMPAT_BOARDS_H                 "hw/core/boards.h"
 #define COMPAT_QDEV_PROPERTIES_H        "hw/core/qdev-properties.h"
 #define COMPAT_QDEV_PROPERTIES_SYSTEM_H "hw/core/qdev-properties-system.h"
