@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/madvise.h"
 #include "hw/rdma/qemu-compat.h"
 #include COMPAT_ADDRESS_SPACES_H
 #include COMPAT_BOARDS_H
