@@ -44,6 +44,9 @@ QUICK = [
 ]
 # hfi1-ipoib-after-flap keeps these from their second half.
 SKIPPED = ["hfi1-latest-storage/*"]
+LIFE_CYCLE = fnmatch.filter(
+    (each.name for each in scenarios.find([], "hfi1")), "life-cycle/*"
+)
 
 
 def matches(name, patterns):
@@ -107,8 +110,6 @@ def test_sanitized_traffic(check, kind, device):
 
 @pytest.mark.long
 @pytest.mark.parametrize("device", MODELS)
-@pytest.mark.parametrize(
-    "name", [each.name for each in scenarios.find(["life-cycle/"], "hfi1")]
-)
+@pytest.mark.parametrize("name", LIFE_CYCLE)
 def test_thorough_life_cycle(check, name, device):
     check("--append", "thorough=1", "--device", device, name)

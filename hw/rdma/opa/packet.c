@@ -165,6 +165,9 @@ bool opa_parse(const WirePacket *packet, OpaHeader *header)
 
 bool opa_length_matches(const WirePacket *packet)
 {
+    if (packet->len < OPA_LRH_9B_SIZE) {
+        return false;
+    }
     if (packet->tag & OPA_TAG_16B) {
         return extract32(ldl_le_p(packet->data), 20, 11) * 8 == packet->len;
     }
