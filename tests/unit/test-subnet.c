@@ -296,6 +296,7 @@ static void test_short_packets(void)
     for (packet.len = 0; packet.len < headers + MAD_HEADER_SIZE; packet.len++) {
         g_assert_false(opa_subnet_receive(&subnets[1], &packet));
     }
+    g_assert_false(opa_length_matches(&(WirePacket) { }));
     g_assert_cmpint(sent, ==, 0);
     g_assert_true(opa_subnet_receive(&subnets[1], &packet));
 }
