@@ -258,7 +258,7 @@ def stand_in_for_qemu(user):
     """Our own build files run as they are, on a tree that takes no time."""
     with build.workspace() as space:
         own = user.cache / "source" / space.inputs.name
-        for pattern in ("meson*", "[ht]*/**/meson.build", "hw/Kconfig"):
+        for pattern in ("VERSION", "meson*", "[ht]*/**/meson.build", "hw/Kconfig"):
             for path in space.qemu_source.glob(pattern):
                 copy = own / path.relative_to(space.inputs)
                 copy.parent.mkdir(parents=True, exist_ok=True)
