@@ -4,7 +4,8 @@ if not have_system
 endif
 
 # They run on q35. In a build for another processor they are only compiled.
-emulator = emulators.get('qemu-system-x86_64', disabler())
+x86 = 'qemu-system-x86_64'
+emulator = x86 in emulators ? emulators[x86] : disabler()
 irdma_qtests = files('irdma-addresses.c', 'irdma-driver.c', 'irdma-hostile.c',
                      'irdma-shared.c', 'irdma-verbs.c')
 rdma_qtests = {
