@@ -16,8 +16,6 @@ for program in ib_send_{bw,lat}; do
     perftest 12 "$program" -c UD -a -n 20
 done
 
-pingpongs rc uc ud srq
-
 part "every byte"
 check_bytes -n 100
 check_bytes -n 100 -l 600 -m 256
@@ -26,14 +24,18 @@ check_bytes -n 50 -U
 
 part "full speed"
 before=$(counter tx-sdma-packets)
-perftest 1 ib_write_bw -b -n 1500
+# With the default timeout of 67 ms, a pause of the host would count as a loss.
+perftest 1 ib_write_bw -b -n 1500 -u 20
 perftest 1 ib_send_bw -c UD -s 4096 -n 500 -r 512
-perftest 1 ib_write_bw -s 64 -n 10000
+perftest 1 ib_write_bw -s 64 -n 10000 -u 20
 hfi-sim-ctl barrier
 expect "packets by SDMA" $(($(counter tx-sdma-packets) - before)) -ge $((1500 * 16))
 expect "packets by PIO" "$(counter tx-pio-packets)" -ge 1000
-expect_no_new_losses
 expect "RcResend" "$(port_counter RcResend)" -eq 0
+
+# Their timeout is fixed, so they follow the count of resends.
+pingpongs rc uc ud srq
+expect_no_new_losses
 expect "RcSeqNak" "$(port_counter RcSeqNak)" -eq 0
 expect "the driver's count of packets sent" "$(device_counter DcXmitPkts)" -ge 1500
 
