@@ -22,25 +22,22 @@ STACKS = [
 ]
 # What fits CI's time. The rest run with --long.
 QUICK = [
-    "hfi1-stable-hfi1/*",
-    "hfi1-stable-verbs-rules",
-    "hfi1-stable-storage/nfs",
-    "hfi1-stable-stock-faults/hfi1-uc-short-send",
+    "hfi1-stable-hfi1/probe",
+    "hfi1-stable-hfi1/traffic",
+    "hfi1-stable-hfi1/packet-faults",
+    "hfi1-stable-hfi1/recovery",
+    "hfi1-stable-hfi1/tid-rdma",
+    "hfi1-stable-hfi1/ipoib",
     "hfi1-stable-life-cycle/unplug",
-    "hfi1-stable-life-cycle/reboot",
-    "hfi1-latest-hfi1/probe",
     "irdma-gen2-stable-life-cycle/function-reset",
     "irdma-gen2-stable-life-cycle/pause",
+    "irdma-gen2-stable-life-cycle/reboot",
     "irdma-gen2-stable-life-cycle/unload",
-    "irdma-gen3-latest-life-cycle/restart",
     "irdma-gen2-stable-roce/e810",
-    "irdma-gen2-stable-roce/errors",
-    "irdma-gen2-stable-roce/port",
-    "irdma-gen2-stable-roce/mixed.rxe-server",
-    "irdma-gen3-latest-rdma-core",
-    "irdma-gen3-latest-roce/[!m]*",
-    "irdma-gen3-latest-roce/mixed.*-client",
-    "rxe-stable-baseline",
+    "irdma-gen3-latest-life-cycle/restart",
+    "irdma-gen3-latest-roce/errors",
+    "irdma-gen3-latest-roce/faults",
+    "irdma-gen3-latest-roce/loss",
 ]
 # hfi1-ipoib-after-flap keeps these from their second half.
 SKIPPED = ["hfi1-latest-storage/*"]

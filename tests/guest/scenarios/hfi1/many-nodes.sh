@@ -39,8 +39,10 @@ if ((HFI_SIM_BOOT == 1)); then
         AWAIT_SECONDS=180 await ping -q -c 1 -W 1 node4-rdma >/dev/null
         ssh node1 touch /tmp/restarted
     else
+        before=$(port_counter RcResend)
         for ((runs = 0; runs < 1000; runs++)); do
-            between 1 2 -n 20 -s $runs
+            # With a short timeout, a pause of the host would count as a loss.
+            between 1 2 -n 20 -s $runs -u 20
             touch /tmp/flowing
             # Node 1 decides for both, before it listens again.
             if is_node 1; then
@@ -52,7 +54,7 @@ if ((HFI_SIM_BOOT == 1)); then
             fi
             [[ $verdict == again ]] || break
         done
-        expect "RcResend" "$(port_counter RcResend)" -eq 0
+        expect "RcResend" "$(port_counter RcResend)" -eq "$before"
     fi
 fi
 

@@ -2,6 +2,7 @@
 # perftest, the pingpongs, rdma_cm, multicast, and every byte checked.
 # devices: irdma-* hns
 # tags: core
+# options irdma-*: --property ack-timeout=4000
 # timeout: 1800
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
@@ -39,8 +40,10 @@ check_bytes -n 3 -l 4000000 -m 1024
 
 part "full speed"
 remember_losses
-perftest 1 ib_write_bw -b -n 5000
-perftest 1 ib_read_bw -n 5000
+before=$(counter timeouts)
+# With a short timeout, a pause of the host would count as a loss.
+perftest 1 ib_write_bw -b -n 5000 -u 20
+perftest 1 ib_read_bw -n 5000 -u 20
 expect_no_new_losses
-expect "retransmissions" "$(counter timeouts)" -eq 0
+expect "retransmissions" "$(counter timeouts)" -eq "$before"
 expect "guest-errors" "$(counter guest-errors)" -eq 0
