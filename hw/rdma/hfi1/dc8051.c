@@ -14,6 +14,11 @@
 #define FIRMWARE_VERSION    0x011b0000  /* 1.27 */
 #define LANES               4
 
+/* Within a host command's data */
+FIELD(LOAD_DATA, LANE_ID, 32, 8)
+FIELD(LOAD_DATA, FIELD_ID, 40, 8)
+#define IDLE_PAYLOAD_SHIFT  8
+
 QEMU_BUILD_BUG_ON(4 * (NUM_GENERAL_FIELDS + LANES * NUM_LANE_FIELDS) >
                   HFI1_8051_RAM_SIZE);
 
@@ -62,8 +67,8 @@ void hfi1_8051_cancel_messages(Hfi1 *s)
 /* The index of the field that a command names, or -1. */
 static int addressed_field(uint64_t data)
 {
-    unsigned field = extract64(data, 40, 8);
-    unsigned lane = extract64(data, 32, 8);
+    unsigned field = FIELD_EX64(data, LOAD_DATA, FIELD_ID);
+    unsigned lane = FIELD_EX64(data, LOAD_DATA, LANE_ID);
 
     if (lane == GENERAL_CONFIG && field < NUM_GENERAL_FIELDS) {
         return field;
@@ -90,12 +95,12 @@ static bool execute(Hfi1 *s, unsigned type, uint64_t data, uint64_t *reply)
     case HCMD_CHANGE_PHY_STATE:
         return hfi1_link_command(s, data, data >> 8);
     case HCMD_SEND_LCB_IDLE_MSG:
-        if (extract64(data, 0, 8) == IDLE_SMA) {
-            hfi1_link_send_idle(s, data >> 8);
+        if (extract64(data, 0, IDLE_PAYLOAD_SHIFT) == IDLE_SMA) {
+            hfi1_link_send_idle(s, data >> IDLE_PAYLOAD_SHIFT);
         }
         return true;
     case HCMD_READ_LCB_IDLE_MSG:
-        *reply = hfi1_link_read_idle(s) << 8 | IDLE_SMA;
+        *reply = hfi1_link_read_idle(s) << IDLE_PAYLOAD_SHIFT | IDLE_SMA;
         return true;
     case HCMD_MISC:
     case HCMD_READ_LCB_CSR:

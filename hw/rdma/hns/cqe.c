@@ -8,8 +8,7 @@
 #include "hns.h"
 #include "trace.h"
 
-#define GSI_QP  1
-#define PORT    1
+#define PORT 1
 enum { PORT_TYPE_IPV4 = 1, PORT_TYPE_IPV6 };
 
 static void post(Hns *s, HnsQp *qp, uint8_t *cqe, unsigned index,
@@ -121,8 +120,8 @@ void hns_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
     }
     if (arrival->too_short) {
         /* Software ends a QP for any other error, and no host may end QP1. */
-        status = roce->number == GSI_QP ? CQE_GENERAL_ERR :
-                                          CQE_LOCAL_LENGTH_ERR;
+        status = roce->number == ROCE_GSI_QP ? CQE_GENERAL_ERR :
+                                               CQE_LOCAL_LENGTH_ERR;
     } else if (arrival->is_inline) {
         status = place_inline(opaque, qp, cqe, receive->cookie,
                               arrival->packet);

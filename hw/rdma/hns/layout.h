@@ -106,7 +106,9 @@ enum {
     EQC_SHIFT = BITS(199, 192),
 };
 
-/* A record is an address, with bit 0 set if it is in use. */
+/* A record is an address, with this bit set if it is in use. */
+#define RECORD_IN_USE   1
+
 enum {
     CQC_SHIFT = BITS(12, 8),
     CQC_CEQN = BITS(23, 15),

@@ -11,8 +11,6 @@
 #define ADDRESS_BITS    3
 /* Of the tables that the driver makes for regions. */
 #define PBL_TABLE_SHIFT 14
-#define KEY_TAG_BITS    8
-#define RECORD_IN_USE   1
 
 /* With the hop counts that the model asks for, a queue has one flat list. */
 RocePages hns_page_list(const uint8_t *context, HnsField root,
@@ -81,7 +79,7 @@ const char *hns_create_mpt(Hns *s, HnsMailbox *mailbox)
     RoceKey *key;
 
     if (mailbox->id >= BIT(HNS_MR_BITS) ||
-        number >> KEY_TAG_BITS != mailbox->id) {
+        number >> ROCE_KEY_TAG_BITS != mailbox->id) {
         return "its index is out of range, or is not its key's";
     }
     if (hns_get(mpt, MPT_PA)) {
@@ -119,7 +117,8 @@ const char *hns_destroy_mpt(Hns *s, HnsMailbox *mailbox)
     if (!g_hash_table_remove(s->mpts, GUINT_TO_POINTER(mailbox->id))) {
         return "no such region";
     }
-    roce_key_remove(engine, roce_key_find(engine, mailbox->id << KEY_TAG_BITS));
+    roce_key_remove(engine,
+                    roce_key_find(engine, mailbox->id << ROCE_KEY_TAG_BITS));
     return NULL;
 }
 

@@ -29,6 +29,13 @@ enum {
 #define MAC_OFFSET      4
 #define CFG_MAC_OFFSET  16
 
+/* Bytes of a reply, and what they hold. */
+enum { MAC_VLAN_RESP_CODE = 1, LOOPBACK_RESULT, RESET_RESULT = 8 };
+enum { PF_STATE = 16 };
+enum { PF_STATE_DONE = BIT(0), PF_STATE_MAIN = BIT(1) };
+enum { COMMON_LB_DONE = BIT(0), COMMON_LB_SUCCESS = BIT(1) };
+#define MAC_STATS_NUM   87
+
 static const HnsConstant version[] = {
     { 0, BYTES(0, 4), 0x01000000 },
     { 0, BYTES(12, 4), 0x1000 },    /* firmware handles RAS errors */
@@ -57,7 +64,7 @@ static void trigger_reset(Hns *s, uint8_t *data)
         hns_reset_function(s);
     } else if (hns_get(data, RESET_RINGS)) {
         hns_reset_lan_rings(s);
-        data[8] = 1;
+        data[RESET_RESULT] = 1;
     }
 }
 
@@ -98,19 +105,19 @@ HnsResult hns_nic_command(Hns *s, HnsCommand *command)
         trigger_reset(s, data);
         break;
     case OPC_QUERY_FUNC_STATUS:
-        data[16] = 3;   /* ready, and the main function */
+        data[PF_STATE] = PF_STATE_DONE | PF_STATE_MAIN;
         break;
     case OPC_QUERY_VF_RST_RDY:
         data[0] = 1;
         break;
     case OPC_QUERY_MAC_REG_NUM:
-        stl_le_p(data, 87);
+        stl_le_p(data, MAC_STATS_NUM);
         break;
     case OPC_QUERY_LINK_STATUS:
         data[0] = s->adapter.carrier;
         break;
     case OPC_COMMON_LOOPBACK:
-        data[2] = 3;    /* done, and with success */
+        data[LOOPBACK_RESULT] = COMMON_LB_DONE | COMMON_LB_SUCCESS;
         break;
     case OPC_CFG_PROMISC_MODE:
         s->lan.asked_for_promiscuous = hns_get(data, PROMISC_EN_UC);
@@ -118,7 +125,7 @@ HnsResult hns_nic_command(Hns *s, HnsCommand *command)
     case OPC_MAC_VLAN_ADD:
     case OPC_MAC_VLAN_REMOVE:
         /* A lookup never finds anything, so every address is added anew. */
-        data[1] = command->is_read;
+        data[MAC_VLAN_RESP_CODE] = command->is_read;
         if (!command->is_read) {
             change_address(s, data + MAC_OFFSET,
                            command->opcode == OPC_MAC_VLAN_ADD);

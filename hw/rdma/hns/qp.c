@@ -58,8 +58,9 @@ static const char *create(Hns *s, uint32_t id, const uint8_t *context)
         qp->rq.record = hns_get(context, QPC_RQ_RECORD);
     }
     /* The provider leaves the record of a QP that it has reset. */
-    if (qp->rq.record & 1) {
-        rdma_sim_dma_write(hns_dev(s), qp->rq.record - 1, &none, sizeof(none));
+    if (qp->rq.record & RECORD_IN_USE) {
+        rdma_sim_dma_write(hns_dev(s), qp->rq.record - RECORD_IN_USE, &none,
+                           sizeof(none));
     }
     roce_qp_add(&s->adapter.engine, &qp->roce, id, type == TST_UD);
     return NULL;

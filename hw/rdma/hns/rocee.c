@@ -49,6 +49,17 @@ enum {
     GMV_B_INDEX = BYTES(8, 1),
 };
 
+enum {
+    HW_RX_PKT_CNT = 4,
+    HW_RX_ERR_PKT_CNT,
+    HW_TX_PKT_CNT = 11,
+    HW_CQ_CQE_CNT = 19,
+    HW_CQ_NOTIFY_CNT = 21,
+};
+
+/* Bytes of a reply. */
+enum { ROCEE_HW_VERSION = 2, FUNC_CLEAR_DONE = 4 };
+
 #define HW_VER_HIP09    0x130
 #define IPV4_OFFSET     12
 #define DSCP_SHIFT      2
@@ -171,11 +182,14 @@ static void query_counters(Hns *s, HnsCommand *command)
 {
     const uint64_t *engine = s->adapter.engine.counters;
     const uint64_t values[] = {
-        [4] = engine[ROCE_RX_IPV4_PACKETS] + engine[ROCE_RX_IPV6_PACKETS],
-        [5] = engine[ROCE_DROP_ICRC] + engine[ROCE_DROP_MALFORMED],
-        [11] = engine[ROCE_TX_IPV4_PACKETS] + engine[ROCE_TX_IPV6_PACKETS],
-        [19] = s->counters[HNS_COMPLETIONS],
-        [21] = s->counters[HNS_COMPLETION_EVENTS],
+        [HW_RX_PKT_CNT] = engine[ROCE_RX_IPV4_PACKETS] +
+                          engine[ROCE_RX_IPV6_PACKETS],
+        [HW_RX_ERR_PKT_CNT] = engine[ROCE_DROP_ICRC] +
+                              engine[ROCE_DROP_MALFORMED],
+        [HW_TX_PKT_CNT] = engine[ROCE_TX_IPV4_PACKETS] +
+                          engine[ROCE_TX_IPV6_PACKETS],
+        [HW_CQ_CQE_CNT] = s->counters[HNS_COMPLETIONS],
+        [HW_CQ_NOTIFY_CNT] = s->counters[HNS_COMPLETION_EVENTS],
     };
 
     for (int i = 0; i < ARRAY_SIZE(values); i++) {
@@ -213,7 +227,7 @@ HnsResult hns_rocee_command(Hns *s, HnsCommand *command)
         stl_le_p(data, s->rocee.mailbox_status);
         return CMD_SUCCESS;
     case OPC_QUERY_HW_VER:
-        stw_le_p(data + 2, HW_VER_HIP09);
+        stw_le_p(data + ROCEE_HW_VERSION, HW_VER_HIP09);
         return CMD_SUCCESS;
     case OPC_QUERY_FUNC_INFO:
         stl_le_p(data, 1);
@@ -231,7 +245,7 @@ HnsResult hns_rocee_command(Hns *s, HnsCommand *command)
         if (!command->is_read) {
             hns_clear_rocee(s);
         }
-        data[4] = 1;
+        data[FUNC_CLEAR_DONE] = 1;
         return CMD_SUCCESS;
     case OPC_QUERY_FW_VER:
         return hns_nic_command(s, command);

@@ -7,7 +7,8 @@
 #include "qemu/osdep.h"
 #include "irdma.h"
 
-#define TWO_LEVELS 3
+enum { PBL_RESERVED = 2, PBL_TWO_LEVELS };
+#define HPAGESIZE_RESERVED 3
 
 unsigned irdma_access(uint64_t header, bool atomics)
 {
@@ -29,11 +30,11 @@ bool irdma_region_pages(RoceRegion *region, uint64_t header, uint64_t address,
     /* Pages are 4 KiB, 2 MiB or 1 GiB. */
     region->pages = (RocePages) {
         .root = depth ? first_pble : address,
-        .levels = depth == TWO_LEVELS ? 2 : depth,
+        .levels = depth == PBL_TWO_LEVELS ? 2 : depth,
         .shift = IRDMA_PAGE_SHIFT + 9 * size,
     };
     region->offset = extract64(region->start, 0, region->pages.shift);
-    return depth != 2 && size != 3;
+    return depth != PBL_RESERVED && size != HPAGESIZE_RESERVED;
 }
 
 static uint32_t add_key(Irdma *s, const IrdmaCommand *command, RoceKeyKind kind,

@@ -218,7 +218,7 @@ void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
 /* QP1 is the last thing that a driver sets up. */
 bool roce_adapter_is_active(void *opaque)
 {
-    RoceQp *qp = roce_qp_find(&((RoceAdapter *)opaque)->engine, 1);
+    RoceQp *qp = roce_qp_find(&((RoceAdapter *)opaque)->engine, ROCE_GSI_QP);
 
     return qp && qp->state >= ROCE_STATE_RTS;
 }

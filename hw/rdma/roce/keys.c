@@ -12,7 +12,7 @@
 
 static gpointer index_of(uint32_t key)
 {
-    return GUINT_TO_POINTER(key >> 8);
+    return GUINT_TO_POINTER(key >> ROCE_KEY_TAG_BITS);
 }
 
 static bool is_window(const RoceKey *key)

@@ -12,7 +12,7 @@
 
 #define OPA_MAX_GROUPS      46
 #define OPA_PORT_INFO_SIZE  242
-#define OPA_NO_ROUTE        (-2)
+#define OPA_NO_ROUTE        (-3)    /* unlike any WIRE_PEER_ value */
 
 /* One end of a direct cable. Each try at link-up has a new epoch. */
 typedef struct QEMU_PACKED OpaCableEnd {

@@ -18,6 +18,8 @@
 #define ROCE_MAX_READS      128
 #define ROCE_MAX_GROUP      8
 #define ROCE_RNR_FOREVER    7
+#define ROCE_GSI_QP         1
+#define ROCE_KEY_TAG_BITS   8
 
 typedef enum RoceError {
     ROCE_OK,

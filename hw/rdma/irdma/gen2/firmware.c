@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
+#include "adminq.h"
 #include "ice.h"
 
 #define CAPABILITY_SIZE     32
@@ -46,7 +47,8 @@ IceStatus ice_get_version(Ice *s, IceCommand *command)
     /* Firmware 5.0.0, and API 1.5.0: from 1.7 the driver asks for more. */
     static const uint8_t versions[] = { 0, 5, 0, 0, 0, 1, 5, 0 };
 
-    memcpy(command->desc.parameters + 8, versions, sizeof(versions));
+    memcpy(command->desc.parameters + VER_FW_BRANCH, versions,
+           sizeof(versions));
     return ICE_OK;
 }
 
@@ -70,7 +72,8 @@ IceStatus ice_list_capabilities(Ice *s, IceCommand *command)
         { CAPS_RDMA, 1 },
     };
 
-    stl_le_p(command->desc.parameters + 4, ARRAY_SIZE(capabilities));
+    stl_le_p(command->desc.parameters + LIST_CAPS_COUNT,
+             ARRAY_SIZE(capabilities));
     if (command->len < ARRAY_SIZE(capabilities) * CAPABILITY_SIZE) {
         return ICE_ENOMEM;
     }
@@ -79,9 +82,9 @@ IceStatus ice_list_capabilities(Ice *s, IceCommand *command)
         uint8_t *record = command->buffer + i * CAPABILITY_SIZE;
 
         stw_le_p(record, capabilities[i].id);
-        stl_le_p(record + 4, capabilities[i].number);
-        stl_le_p(record + 8, capabilities[i].logical);
-        stl_le_p(record + 12, capabilities[i].physical);
+        stl_le_p(record + CAP_NUMBER, capabilities[i].number);
+        stl_le_p(record + CAP_LOGICAL_ID, capabilities[i].logical);
+        stl_le_p(record + CAP_PHYS_ID, capabilities[i].physical);
     }
     return ICE_OK;
 }
@@ -101,7 +104,8 @@ IceStatus ice_read_nvm(Ice *s, IceCommand *command)
         { SR_COPY + SR_NVM_DEV_STARTER_VER, 0x0100 },
     };
     uint32_t offset = extract32(ldl_le_p(command->desc.parameters), 0, 24);
-    size_t len = MIN(lduw_le_p(command->desc.parameters + 6), command->len);
+    size_t len = MIN(lduw_le_p(command->desc.parameters + NVM_LENGTH),
+                     command->len);
 
     /* No mistake: ice_discover_flash_size() looks for the end this way. */
     if (offset + len > NVM_SIZE) {
@@ -123,14 +127,14 @@ IceStatus ice_read_nvm(Ice *s, IceCommand *command)
 /* Only its name is kept. Signature buffers have no table of sections. */
 IceStatus ice_download_package(Ice *s, IceCommand *command)
 {
-    const uint8_t *entry = command->buffer + 4;
+    const uint8_t *entry = command->buffer + BUF_SECTION_ENTRY;
     unsigned count = lduw_le_p(command->buffer);
 
-    if (4 + count * SECTION_ENTRY_SIZE > command->len) {
+    if (BUF_SECTION_ENTRY + count * SECTION_ENTRY_SIZE > command->len) {
         return ICE_OK;
     }
     for (; count; count--, entry += SECTION_ENTRY_SIZE) {
-        size_t offset = lduw_le_p(entry + 4);
+        size_t offset = lduw_le_p(entry + SECTION_OFFSET);
 
         if (ldl_le_p(entry) == SECTION_METADATA &&
             offset + ICE_PACKAGE_INFO <= command->len) {
@@ -143,7 +147,7 @@ IceStatus ice_download_package(Ice *s, IceCommand *command)
 
 IceStatus ice_list_packages(Ice *s, IceCommand *command)
 {
-    uint8_t *record = command->buffer + 4;
+    uint8_t *record = command->buffer + PKG_INFO;
 
     stl_le_p(command->buffer, s->has_package);
     memcpy(record, s->package, ICE_PACKAGE_INFO);
@@ -160,7 +164,8 @@ static unsigned long *resource_pool(Ice *s, const IceCommand *command)
 /* The flow director asks for many filters, with room for one id. */
 static unsigned ids_in(const IceCommand *command)
 {
-    return MIN(lduw_le_p(command->buffer + 2), (command->len - 4) / 2);
+    return MIN(lduw_le_p(command->buffer + RES_NUM_ELEMS),
+               (command->len - RES_ELEM) / 2);
 }
 
 /* The lowest free ids, since the driver indexes small tables with them. */
@@ -176,7 +181,7 @@ IceStatus ice_allocate_resources(Ice *s, IceCommand *command)
         unsigned id = find_first_zero_bit(pool, ICE_RESOURCES);
 
         set_bit(id, pool);
-        stw_le_p(command->buffer + 4 + 2 * i, id);
+        stw_le_p(command->buffer + RES_ELEM + 2 * i, id);
     }
     return ICE_OK;
 }
@@ -184,7 +189,7 @@ IceStatus ice_allocate_resources(Ice *s, IceCommand *command)
 IceStatus ice_free_resources(Ice *s, IceCommand *command)
 {
     for (int i = 0; i < ids_in(command); i++) {
-        unsigned id = lduw_le_p(command->buffer + 4 + 2 * i);
+        unsigned id = lduw_le_p(command->buffer + RES_ELEM + 2 * i);
 
         if (id >= ICE_RESOURCES) {
             return ice_refuse(s, command, ICE_ENOENT, "there is no such id");

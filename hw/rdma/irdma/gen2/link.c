@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
+#include "adminq.h"
 #include "ice.h"
 
 #define OPCODE_GET_LINK_STATUS  0x0607
@@ -25,8 +26,8 @@
 
 IceStatus ice_get_phy_caps(Ice *s, IceCommand *command)
 {
-    bool active = (command->desc.parameters[2] & REPORT_MODE_MASK) ==
-                  REPORT_ACTIVE;
+    bool active = (command->desc.parameters[PHY_CAPS_PARAM0] &
+                   REPORT_MODE_MASK) == REPORT_ACTIVE;
 
     memset(command->buffer, 0, command->len);
     stq_le_p(command->buffer, PHY_100GBASE_CR4);
@@ -51,17 +52,18 @@ IceStatus ice_set_phy_config(Ice *s, IceCommand *command)
 
 IceStatus ice_restart_link(Ice *s, IceCommand *command)
 {
-    return enable_phy(s, command->desc.parameters[2] & RESTART_ENABLE_LINK);
+    return enable_phy(s, command->desc.parameters[RESTART_AN_CMD_FLAGS] &
+                         RESTART_ENABLE_LINK);
 }
 
 static void describe_link(Ice *s, uint8_t *status)
 {
-    status[2] = MEDIA_AVAILABLE;
-    stw_le_p(status + 6, LAN_MAX_FRAME);
+    status[LINK_INFO] = MEDIA_AVAILABLE;
+    stw_le_p(status + LINK_MAX_FRAME_SIZE, LAN_MAX_FRAME);
     if (s->irdma.adapter.carrier && !s->phy_disabled) {
-        status[2] |= LINK_UP | LINK_UP_PORT;
-        stw_le_p(status + 10, SPEED_100G);
-        stq_le_p(status + 16, PHY_100GBASE_CR4);
+        status[LINK_INFO] |= LINK_UP | LINK_UP_PORT;
+        stw_le_p(status + LINK_SPEED, SPEED_100G);
+        stq_le_p(status + LINK_PHY_TYPE_LOW, PHY_100GBASE_CR4);
     }
 }
 

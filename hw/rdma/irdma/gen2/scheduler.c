@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
+#include "adminq.h"
 #include "ice.h"
 
 #define LAYERS          9
@@ -20,6 +21,11 @@
 #define ELEMENT_SIZE    24
 #define QUEUE_IS_RDMA   0x8000
 #define RING_BASE_UNIT  128
+
+/* A Tx queue's context: its first 64 bits, and then bits 128 to 159 */
+FIELD(TX_CONTEXT_LOW, BASE, 0, 57)
+FIELD(TX_CONTEXT_HIGH, QLEN, 7, 13)
+#define TX_CONTEXT_HIGH 16
 
 /* The default tree is one of each of the first three. */
 enum { ROOT = 1, TRAFFIC_CLASS, ENTRY_POINT };
@@ -54,8 +60,8 @@ static void put_element(Ice *s, uint8_t *element, uint32_t teid)
     const IceNode *node = &s->fn.nodes[teid];
 
     stl_le_p(element, node->parent);
-    stl_le_p(element + 4, teid);
-    memcpy(element + 8, node->body, sizeof(node->body));
+    stl_le_p(element + ELEM_NODE_TEID, teid);
+    memcpy(element + ELEM_DATA, node->body, sizeof(node->body));
 }
 
 /* The new node's TEID goes to @teid. Its parent is the buffer's first word. */
@@ -86,7 +92,8 @@ static unsigned requested(const IceCommand *command)
 
 static IceStatus all_done(IceCommand *command)
 {
-    stw_le_p(command->desc.parameters + 2, requested(command));
+    stw_le_p(command->desc.parameters + SCHED_NUM_ELEM_RESP,
+             requested(command));
     return ICE_OK;
 }
 
@@ -101,18 +108,19 @@ IceStatus ice_query_scheduler(Ice *s, IceCommand *command)
 {
     memset(command->buffer, 0, command->len);
     stw_le_p(command->buffer, LAYERS);
-    stw_le_p(command->buffer + 2, LAYERS);
+    stw_le_p(command->buffer + PROPS_LOGICAL_LEVELS, LAYERS);
     for (int layer = 1; layer <= LAYERS; layer++) {
-        stw_le_p(command->buffer + layer * LAYER_SIZE + 10, SIBLINGS);
+        stw_le_p(command->buffer + layer * LAYER_SIZE + LAYER_MAX_SIBL_GRP_SZ,
+                 SIBLINGS);
     }
     return ICE_OK;
 }
 
 IceStatus ice_get_default_topology(Ice *s, IceCommand *command)
 {
-    command->desc.parameters[1] = 1;
+    command->desc.parameters[TOPO_NUM_BRANCHES] = 1;
     stl_le_p(command->buffer, NO_TEID);
-    stl_le_p(command->buffer + 4, ENTRY_POINT);
+    stl_le_p(command->buffer + GROUP_NUM_ELEMS, ENTRY_POINT);
     s->fn.nodes[ENTRY_POINT].exists = true;
     for (int teid = ROOT; teid <= ENTRY_POINT; teid++) {
         put_element(s, command->buffer + GROUP_SIZE +
@@ -126,21 +134,22 @@ IceStatus ice_query_port_ets(Ice *s, IceCommand *command)
     memset(command->buffer, 0, command->len);
     command->buffer[0] = 1;
     for (int tc = 0; tc < TRAFFIC_CLASSES; tc++) {
-        stl_le_p(command->buffer + 32 + 4 * tc, tc ? NO_TEID : TRAFFIC_CLASS);
+        stl_le_p(command->buffer + ETS_TC_NODE_TEID + 4 * tc,
+                 tc ? NO_TEID : TRAFFIC_CLASS);
     }
     return ICE_OK;
 }
 
 IceStatus ice_add_nodes(Ice *s, IceCommand *command)
 {
-    unsigned count = lduw_le_p(command->buffer + 4);
+    unsigned count = lduw_le_p(command->buffer + GROUP_NUM_ELEMS);
     uint8_t *element = command->buffer + GROUP_SIZE;
     IceStatus status = require_group(s, command,
                                      GROUP_SIZE + count * ELEMENT_SIZE);
 
     for (; !status && count; count--, element += ELEMENT_SIZE) {
-        status = add_node(s, command, element + 4, element + 8, TYPE_GENERIC,
-                          0);
+        status = add_node(s, command, element + ELEM_NODE_TEID,
+                          element + ELEM_DATA, TYPE_GENERIC, 0);
     }
     return status ?: all_done(command);
 }
@@ -152,7 +161,7 @@ static IceStatus copy_nodes(Ice *s, IceCommand *command, bool to_guest)
     }
     for (int i = 0; i < requested(command); i++) {
         uint8_t *element = command->buffer + i * ELEMENT_SIZE;
-        IceNode *node = find_node(s, element + 4);
+        IceNode *node = find_node(s, element + ELEM_NODE_TEID);
 
         if (!node) {
             return no_such_node(s, command);
@@ -161,7 +170,8 @@ static IceStatus copy_nodes(Ice *s, IceCommand *command, bool to_guest)
             put_element(s, element, node - s->fn.nodes);
         } else {
             /* Its type stays. */
-            memcpy(node->body + 1, element + 9, sizeof(node->body) - 1);
+            memcpy(node->body + 1, element + ELEM_DATA + 1,
+                   sizeof(node->body) - 1);
         }
     }
     return all_done(command);
@@ -179,25 +189,25 @@ IceStatus ice_configure_nodes(Ice *s, IceCommand *command)
 
 IceStatus ice_move_nodes(Ice *s, IceCommand *command)
 {
-    unsigned count = lduw_le_p(command->buffer + 8);
+    unsigned count = lduw_le_p(command->buffer + MOVE_NUM_ELEMS);
 
-    if (require_group(s, command, 12 + 4 * count)) {
+    if (require_group(s, command, MOVE_TEID + 4 * count)) {
         return ICE_EINVAL;
     }
     for (int i = 0; i < count; i++) {
-        IceNode *node = find_node(s, command->buffer + 12 + 4 * i);
+        IceNode *node = find_node(s, command->buffer + MOVE_TEID + 4 * i);
 
-        if (!node || !find_node(s, command->buffer + 4)) {
+        if (!node || !find_node(s, command->buffer + MOVE_DEST_PARENT_TEID)) {
             return no_such_node(s, command);
         }
-        node->parent = ldl_le_p(command->buffer + 4);
+        node->parent = ldl_le_p(command->buffer + MOVE_DEST_PARENT_TEID);
     }
     return all_done(command);
 }
 
 IceStatus ice_delete_nodes(Ice *s, IceCommand *command)
 {
-    unsigned count = lduw_le_p(command->buffer + 4);
+    unsigned count = lduw_le_p(command->buffer + GROUP_NUM_ELEMS);
 
     if (require_group(s, command, GROUP_SIZE + 4 * count)) {
         return ICE_EINVAL;
@@ -221,20 +231,23 @@ IceStatus ice_suspend_nodes(Ice *s, IceCommand *command)
 IceStatus ice_add_tx_queue(Ice *s, IceCommand *command)
 {
     uint8_t *entry = command->buffer + GROUP_SIZE;
-    const uint8_t *context = entry + 8;
+    const uint8_t *context = entry + PERQ_TXQ_CTX;
     unsigned queue = lduw_le_p(entry);
-    uint32_t size = extract32(ldl_le_p(context + 16), 7, 13);
+    uint32_t size = FIELD_EX32(ldl_le_p(context + TX_CONTEXT_HIGH),
+                               TX_CONTEXT_HIGH, QLEN);
     IceStatus status;
 
-    if (command->buffer[4] != 1 || queue >= ICE_QUEUES || !size ||
+    if (command->buffer[GROUP_NUM_ELEMS] != 1 || queue >= ICE_QUEUES || !size ||
         s->fn.tx[queue].size) {
         return ice_refuse(s, command, ICE_EINVAL, "it must give a ring to one "
                           "queue that exists and is stopped");
     }
-    status = add_node(s, command, entry + 4, entry + 32, TYPE_LEAF, queue);
+    status = add_node(s, command, entry + ELEM_NODE_TEID, entry + PERQ_INFO,
+                      TYPE_LEAF, queue);
     if (!status) {
         s->fn.tx[queue] = (IceRing) {
-            .base = extract64(ldq_le_p(context), 0, 57) * RING_BASE_UNIT,
+            .base = FIELD_EX64(ldq_le_p(context), TX_CONTEXT_LOW, BASE) *
+                    RING_BASE_UNIT,
             .size = size,
             .control = s->fn.tx[queue].control,
         };
@@ -244,14 +257,14 @@ IceStatus ice_add_tx_queue(Ice *s, IceCommand *command)
 
 IceStatus ice_add_qset(Ice *s, IceCommand *command)
 {
-    unsigned count = lduw_le_p(command->buffer + 4);
+    unsigned count = lduw_le_p(command->buffer + GROUP_NUM_ELEMS);
     uint8_t *entry = command->buffer + GROUP_SIZE;
     IceStatus status = ice_require(s, command,
                                    GROUP_SIZE + count * ELEMENT_SIZE);
 
     for (; !status && count; count--, entry += ELEMENT_SIZE) {
-        status = add_node(s, command, entry + 4, entry + 8, TYPE_LEAF,
-                          lduw_le_p(entry) | QUEUE_IS_RDMA);
+        status = add_node(s, command, entry + ELEM_NODE_TEID, entry + ELEM_DATA,
+                          TYPE_LEAF, lduw_le_p(entry) | QUEUE_IS_RDMA);
     }
     return status;
 }
@@ -267,13 +280,13 @@ static void remove_leaf(Ice *s, uint16_t queue)
 
 IceStatus ice_stop_queues(Ice *s, IceCommand *command)
 {
-    unsigned count = command->buffer[4];
+    unsigned count = command->buffer[GROUP_NUM_ELEMS];
 
-    if (ice_require(s, command, 6 + 2 * count)) {
+    if (ice_require(s, command, DIS_Q_ID + 2 * count)) {
         return ICE_EINVAL;
     }
     for (int i = 0; i < count; i++) {
-        uint16_t queue = lduw_le_p(command->buffer + 6 + 2 * i);
+        uint16_t queue = lduw_le_p(command->buffer + DIS_Q_ID + 2 * i);
 
         remove_leaf(s, queue);
         if (queue < ICE_QUEUES) {

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "qemu/bswap.h"
 #include "net/eth.h"
+#include "adminq.h"
 #include "ice.h"
 
 #define LAN_ADDRESS_VALID   0x10
@@ -29,17 +30,18 @@ enum {
 IceStatus ice_get_switch_config(Ice *s, IceCommand *command)
 {
     memset(command->buffer, 0, command->len);
-    stw_le_p(command->desc.parameters + 2, 0);
-    stw_le_p(command->desc.parameters + 4, 1);
+    stw_le_p(command->desc.parameters + SW_CFG_ELEMENT, 0);
+    stw_le_p(command->desc.parameters + SW_CFG_NUM_ELEMS, 1);
     return ICE_OK;
 }
 
 IceStatus ice_read_mac(Ice *s, IceCommand *command)
 {
     stw_le_p(command->desc.parameters, LAN_ADDRESS_VALID);
-    command->desc.parameters[4] = 1;
+    command->desc.parameters[MAC_NUM_ADDR] = 1;
     stw_le_p(command->buffer, 0);
-    memcpy(command->buffer + 2, s->irdma.adapter.conf.macaddr.a, ETH_ALEN);
+    memcpy(command->buffer + MAC_ADDR, s->irdma.adapter.conf.macaddr.a,
+           ETH_ALEN);
     return ICE_OK;
 }
 
@@ -66,7 +68,7 @@ static void apply_rules(Ice *s)
 
 IceStatus ice_write_mac(Ice *s, IceCommand *command)
 {
-    memcpy(s->written_mac, command->desc.parameters + 2, ETH_ALEN);
+    memcpy(s->written_mac, command->desc.parameters + MAC_ADDR, ETH_ALEN);
     apply_rules(s);
     return ICE_OK;
 }

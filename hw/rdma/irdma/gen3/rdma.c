@@ -25,6 +25,20 @@ enum {
     VCHNL_OP_DEL_VPORT,
 };
 
+enum {
+    /* irdma_vchnl_reg_info */
+    REG_INFO_ID = 6,
+    REG_INFO_SIZE = 8,
+    /* irdma_vchnl_qvlist_info, with one entry */
+    QV_V_IDX = 4,
+    QV_CEQ_IDX = 8,
+    QV_AEQ_IDX = 10,
+    /* The sizes of replies */
+    RDMA_CAPS_SIZE = 7,
+    HMC_INFO_SIZE = 18,
+    VPORT_INFO_SIZE = 16,
+};
+
 #define VCHNL_REG_DB_ADDR_OFFSET    11
 #define VCHNL_REG_DYN_CTL           12
 
@@ -73,8 +87,8 @@ static const hwaddr registers[IRDMA_REGISTER_COUNT] = {
 static uint8_t *put_register(uint8_t *at, unsigned id, hwaddr offset)
 {
     stl_le_p(at, offset);
-    stw_le_p(at + 6, id);
-    return at + 8;
+    stw_le_p(at + REG_INFO_ID, id);
+    return at + REG_INFO_SIZE;
 }
 
 static int describe_registers(uint8_t *start)
@@ -115,8 +129,8 @@ static int describe_registers(uint8_t *start)
 /* The driver sends one vector a message. */
 static int map_vector(Irdma *s, const uint8_t *list, bool mapped)
 {
-    uint32_t vector = ldl_le_p(list + 4);
-    unsigned ceq = lduw_le_p(list + 8);
+    uint32_t vector = ldl_le_p(list + QV_V_IDX);
+    unsigned ceq = lduw_le_p(list + QV_CEQ_IDX);
 
     if (ldl_le_p(list) != 1 || vector >= IDPF_VECTORS ||
         (ceq != VCHNL_END && ceq >= IRDMA_MAX_CEQS)) {
@@ -125,7 +139,7 @@ static int map_vector(Irdma *s, const uint8_t *list, bool mapped)
     if (ceq != VCHNL_END) {
         s->ceq_causes[ceq] = (IrdmaCause) { mapped, vector };
     }
-    if (lduw_le_p(list + 10) != VCHNL_END) {
+    if (lduw_le_p(list + QV_AEQ_IDX) != VCHNL_END) {
         s->aeq_cause = (IrdmaCause) { mapped, vector };
     }
     return 0;
@@ -138,12 +152,12 @@ static int answer(Idpf *s, unsigned opcode, const uint8_t *request,
     switch (opcode) {
     case VCHNL_OP_GET_VER:
         stl_le_p(reply, VCHNL_VERSION);
-        return 4;
+        return sizeof(uint32_t);
     case VCHNL_OP_GET_RDMA_CAPS:
         reply[0] = HW_REV;
-        return 7;
+        return RDMA_CAPS_SIZE;
     case VCHNL_OP_GET_HMC_FCN:
-        return 18;
+        return HMC_INFO_SIZE;
     case VCHNL_OP_GET_REG_LAYOUT:
         return describe_registers(reply);
     case VCHNL_OP_QUEUE_VECTOR_MAP:
@@ -151,7 +165,7 @@ static int answer(Idpf *s, unsigned opcode, const uint8_t *request,
         return map_vector(&s->irdma, request,
                           opcode == VCHNL_OP_QUEUE_VECTOR_MAP);
     case VCHNL_OP_ADD_VPORT:
-        return 16;
+        return VPORT_INFO_SIZE;
     case VCHNL_OP_DEL_VPORT:
     case VCHNL_OP_PUT_HMC_FCN:
         return 0;
