@@ -43,3 +43,4 @@ DEVICES = {
         Device("rxe", None, "Ethernet", "stable", "rxe"),
     )
 }
+MODELS = [name for name, device in DEVICES.items() if device.qemu_type]

@@ -5,12 +5,10 @@ from pathlib import Path
 
 from hfisim import CHECKOUT, host, kernel
 from hfisim.architectures import HOST
-from hfisim.devices import DEVICES
 
 HFI_SIM = CHECKOUT / "scripts/hfi-sim"
 # Long enough for a first run, which builds everything.
 LIMIT_SECONDS = 3000
-MODELS = [name for name, device in DEVICES.items() if device.qemu_type]
 
 
 def hfi_sim(*arguments, status=0, stdin="", seconds=LIMIT_SECONDS):

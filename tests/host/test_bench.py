@@ -1,11 +1,13 @@
 """`bench`: its arithmetic and its reports. No test judges a speed."""
 
 import json
+import math
 from xml.etree import ElementTree
 
 import pytest
 
-from hfisim.bench import report, udp
+from hfisim import usage
+from hfisim.bench import command, report, udp
 from launcher import hfi_sim
 
 RUNS = {
@@ -35,6 +37,16 @@ def test_table():
         ["rxe-arm64", "12", "10", "14"],
         ["udp", "1200", "1200", "1200"],
     ]
+
+
+def test_a_missing_figure_is_named(monkeypatch, capsys):
+    runs = [("hns", {"latency": math.nan}), ("hns", {"latency": 20})]
+    monkeypatch.setattr(command, "_subjects", lambda _: ([], {}))
+    monkeypatch.setattr(command, "_measure", lambda *_: runs)
+    command.run(usage.parsers()[0].parse_args(["bench"]))
+    table, said = capsys.readouterr()
+    assert table.split()[-4:] == ["hns", "20", "20", "20"]
+    assert said.count("hns: this run gave no figure for latency") == 1
 
 
 def test_bare_udp():

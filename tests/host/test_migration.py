@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from hfisim.devices import DEVICES
-from launcher import HFI_SIM, LIMIT_SECONDS, MODELS, hfi_sim
+from hfisim.devices import DEVICES, MODELS
+from launcher import HFI_SIM, LIMIT_SECONDS, hfi_sim
 
 JOB = """
     source /run/hfi-sim/lib/life-cycle.sh

@@ -6,7 +6,8 @@ import pytest
 
 from hfisim import sanitizers
 from hfisim.check import scenarios
-from launcher import MODELS, hfi_sim
+from hfisim.devices import MODELS
+from launcher import hfi_sim
 
 # The longest scenario's own, and a first build.
 LIMIT_SECONDS = 9000

@@ -10,12 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import folders, launch, options, steps
-from ..devices import DEVICES
+from ..devices import DEVICES, MODELS
 from ..errors import UsageError
 from . import report, udp
 from .subjects import Subject
 
-MODELS = [name for name, device in DEVICES.items() if device.qemu_type]
 PASSED_ON = ("--cpus", "--accel", "--qemu")
 
 
@@ -90,6 +89,8 @@ def run(arguments: argparse.Namespace) -> None:
             for measure, value in results.items():
                 if math.isfinite(value):
                     runs[measure][name].append(value)
+                else:
+                    steps.say(f"{name}: this run gave no figure for {measure}")
     finally:
         # A late failure, or Ctrl-C, should not cost the figures before it.
         figures = report.figures(runs, baselines)

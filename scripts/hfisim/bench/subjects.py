@@ -111,8 +111,7 @@ class Subject:
         self._run("--", "true")
         start = time.monotonic() - began
         results, _ = self._job("headline")
-        if "write-rate" in results:
-            results["write-rate"] *= 1e3
+        results["write-rate"] = 1e3 * results.get("write-rate", math.nan)
         return results | {"start": start}
 
     def sweep(self) -> dict[str, float]:
