@@ -157,6 +157,7 @@ class Machine:
             "HFI_SIM_LINUX": self.guest.versions["linux"],
             "HFI_SIM_RDMA_CORE": self.guest.versions["rdma-core"],
             "HFI_SIM_IOMMU": int(options.iommu),
+            "HFI_SIM_SANITIZER": self.node.sanitizer or "",
             "HFI_SIM_GDB": int(self.is_debugged),
             "HFI_SIM_BOOT": boot,
             "HFI_SIM_ROCE_MTU": ROCE_MTU,

@@ -34,10 +34,12 @@ expect_no_growth() {
         while read -r name value; do
             before=${baseline[$node $name]}
             echo "node$node's QEMU: $name $before, then $value"
-            if [[ $name == memory-kib ]]; then
-                expect "node$node's $name" "$value" -le $((before + MEMORY_SLACK_KIB))
-            else
+            if [[ $name != memory-kib ]]; then
                 expect "node$node's $name" "$value" -eq "$before"
+            elif [[ $HFI_SIM_SANITIZER ]]; then
+                echo "memory is not judged, as a sanitizer holds on to what is freed"
+            else
+                expect "node$node's $name" "$value" -le $((before + MEMORY_SLACK_KIB))
             fi
         done <<<"$figures"
     done
