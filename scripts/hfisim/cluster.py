@@ -8,14 +8,14 @@ import re
 import time
 from collections.abc import Callable, Sequence
 
-from . import debugger, hotplug, kernel_log, signals, steps, switch
+from . import debugger, hotplug, kernel_log, sanitizers, signals, steps, switch
 from .control import Control, read_counters
 from .errors import JobError, JobTimeoutError, LauncherError, SetupError, UsageError
 from .machine import Machine
 from .node import Node, Phase
 from .qmp import QmpError
 
-# These three stretch when there are more guest CPUs than host CPUs.
+# These three stretch when there are more guest CPUs than host CPUs, and under TSan.
 BOOT_SECONDS = 180
 SILENCE_SECONDS = 45
 POWER_OFF_SECONDS = 60
@@ -57,7 +57,10 @@ class Cluster:
         self._drops: list[str] = []
         self._debugging: asyncio.Task[None] | None = None
         cpus = sum(node.cpus for node in self._options.nodes)
-        self._patience = max(1.0, cpus / len(os.sched_getaffinity(0)))
+        self._patience = max(1.0, cpus / len(os.sched_getaffinity(0))) * max(
+            sanitizers.SLOWDOWN.get(node.sanitizer or "", 1)
+            for node in self._options.nodes
+        )
 
     @property
     def _live(self) -> list[Node]:

@@ -1,7 +1,12 @@
 """What a program that is built with a sanitizer needs."""
 
+from . import CHECKOUT
+
 KINDS = ("address", "thread")
 PACKAGES = ("clang-19", "libclang-rt-19-dev", "llvm-19")
+QEMUS_RACES = CHECKOUT / "scripts/qemu-races"
+# How many times longer a guest may take.
+SLOWDOWN = {"thread": 10}
 
 
 def environment() -> dict[str, str]:
@@ -11,4 +16,6 @@ def environment() -> dict[str, str]:
         "G_SLICE": "always-malloc",
         "ASAN_OPTIONS": "print_legend=0",
         "UBSAN_OPTIONS": "print_stacktrace=1",
+        # A qtest forks, and QEMU's library then starts a thread in the child.
+        "TSAN_OPTIONS": f'die_after_fork=0 suppressions="{QEMUS_RACES}"',
     }
