@@ -17,5 +17,6 @@ def environment() -> dict[str, str]:
         "ASAN_OPTIONS": "print_legend=0",
         "UBSAN_OPTIONS": "print_stacktrace=1",
         # A qtest forks, and QEMU's library then starts a thread in the child.
-        "TSAN_OPTIONS": f'die_after_fork=0 suppressions="{QEMUS_RACES}"',
+        "TSAN_OPTIONS": "die_after_fork=0 atexit_sleep_ms=0 "
+        f'suppressions="{QEMUS_RACES}"',
     }

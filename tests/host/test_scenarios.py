@@ -4,7 +4,6 @@ import fnmatch
 
 import pytest
 
-from hfisim import sanitizers
 from hfisim.check import scenarios
 from hfisim.devices import MODELS
 from launcher import hfi_sim
@@ -101,9 +100,25 @@ def test_other_settings(check, options):
 
 @pytest.mark.long
 @pytest.mark.parametrize("device", MODELS)
-@pytest.mark.parametrize("kind", sanitizers.KINDS)
-def test_sanitized_traffic(check, kind, device):
-    check("--sanitize", kind, "--device", device, "life-cycle/soak")
+def test_traffic_under_asan(check, device):
+    check("--sanitize", "address", "--device", device, "life-cycle/soak")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("device", MODELS)
+def test_traffic_under_tsan(device):
+    """Too slow for a scenario's waits. A race makes QEMU's exit status fail the run."""
+    job = """
+        set -e
+        hfi-sim-ctl fault drop,every=500
+        hfi-sim-pair verbs-check -n 5 -1 -u 19
+        hfi-sim-ctl fault clear
+        hfi-sim-pair ib_write_bw -F -b -n 300 -u 20
+        hfi-sim-pair ib_send_bw -F -e -s 64 -n 1000 -u 20
+    """
+    options = ["--sanitize", "thread", "--device", device]
+    result = hfi_sim("run", *options, "--", "bash", "-c", job, seconds=LIMIT_SECONDS)
+    assert result.stdout.count("#bytes") == 2
 
 
 @pytest.mark.long

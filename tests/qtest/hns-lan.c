@@ -17,6 +17,7 @@
 #define RING_EN         0x80090
 #define LAN_ENABLE      0x20000
 #define LAN_VECTOR      1
+#define QUERY_LINK      0x0307
 
 #define BD_SIZE         32
 #define BD_FLAGS        28
@@ -86,17 +87,22 @@ static void open_rings(Lan *lan)
     write32(lan->d, RING_EN, 1);
 }
 
-static Lan *lan_start(void)
+static Lan *lan_start_with(const char *options)
 {
     Lan *lan = g_new0(Lan, 1);
 
-    lan->d = hns_open("");
+    lan->d = hns_open(options);
     lan->tx = function_alloc(lan->d->f, LARGEST * BD_SIZE);
     lan->rx = function_alloc(lan->d->f, LARGEST * BD_SIZE);
     lan->buffers = function_alloc(lan->d->f, ENTRIES * BUFFER_SIZE);
     lan->packet = function_alloc(lan->d->f, sizeof(lan->frame));
     open_rings(lan);
     return lan;
+}
+
+static Lan *lan_start(void)
+{
+    return lan_start_with("");
 }
 
 static void lan_stop(Lan *lan)
@@ -225,6 +231,61 @@ static void test_frames(void)
     g_assert_cmpuint(d->data[0][8], ==, 1);
     lan->sent = lan->received = 0;
     assert_lan_works(lan);
+}
+
+static bool link_is_up(Hns *d)
+{
+    g_assert_cmpuint(command(d, NIC_RING, QUERY_LINK, 1), ==, CMD_SUCCESS);
+    return d->data[0][0];
+}
+
+static void set_netdev_link(Hns *d, bool up)
+{
+    qtest_qmp_assert_success(d->f->qemu, "{'execute': 'set_link', "
+                             "'arguments': {'name': 'cable', 'up': %i}}", up);
+    AWAIT(link_is_up(d) == up);
+}
+
+static void test_netdev(void)
+{
+    g_autofree char *options = NULL;
+    g_autoptr(Lan) lan = NULL;
+    uint8_t frame[PAGE];
+    int ends[2], least = 0;
+
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+    g_assert_no_errno(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &least,
+                                 sizeof(least)));
+    options = g_strdup_printf(",netdev=cable -netdev dgram,id=cable,"
+                              "local.type=fd,local.str=%d", ends[1]);
+    lan = lan_start_with(options);
+    close(ends[1]);
+    AWAIT(link_is_up(lan->d));
+
+    build(lan, false, UDP, 1200);
+    g_assert_cmpint(send(ends[0], lan->frame, 1200, 0), ==, 1200);
+    g_assert_cmpuint(receive(lan, frame), ==, 1200);
+    g_assert_cmpmem(frame, 1200, lan->frame, 1200);
+
+    /* More than the socket holds. They wait, and keep their order. */
+    build(lan, false, UDP, PAGE);
+    memcpy(lan->frame, STRANGER, 6);
+    for (int i = 0; i < ENTRIES; i++) {
+        transmit(lan, PAGE - i, NULL);
+    }
+    settle();
+    g_assert_cmpuint(function_counter(lan->d->f, "tx-lan-unicast"), <, ENTRIES);
+    for (int i = 0; i < ENTRIES; i++) {
+        ssize_t len;
+
+        AWAIT((len = recv(ends[0], frame, PAGE, MSG_DONTWAIT)) >= 0);
+        g_assert_cmpmem(frame, len, lan->frame, PAGE - i);
+    }
+
+    set_netdev_link(lan->d, false);
+    set_netdev_link(lan->d, true);
+    assert_counter(lan->d, "link-downs", 1);
+    close(ends[0]);
 }
 
 static uint32_t sum(uint32_t total, const uint8_t *data, size_t len)
@@ -530,6 +591,7 @@ void add_lan_tests(void)
 {
     qtest_add_func("/hns/lan/probe", test_probe);
     qtest_add_func("/hns/lan/frames", test_frames);
+    qtest_add_func("/hns/lan/netdev", test_netdev);
     qtest_add_func("/hns/lan/segmentation", test_segmentation);
     qtest_add_func("/hns/lan/address-filter", test_address_filter);
     qtest_add_func("/hns/hostile/lan/rings", test_hostile_rings);
