@@ -592,8 +592,9 @@ static void test_vector_at_own_bar(void)
                    past_ring);
     start_engine(d, 0);
     send_by_sdma(d, 0, 1, 64);
-    expect_packet(d, 1, 64);
+    /* First, or a register access could send it, and QEMU would refuse that. */
     AWAIT(function_interrupted(d->f, error));
+    expect_packet(d, 1, 64);
     expect_context_error(d, PIO_ERROR(WRITE_OUT_OF_BOUNDS));
 }
 
