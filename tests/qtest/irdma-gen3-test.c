@@ -190,6 +190,8 @@ static void open_vport(Function *f, uint64_t *rings)
     uint8_t request[8] = { };
 
     write32(f, PFGEN_CTRL, 1);
+    /* As a driver does that has yet to learn of the reset. */
+    write32(f, TX_TAIL, 3);
     create_vport(f);
     for (int type = 0; type < QUEUE_TYPES; type++) {
         uint8_t enable[32] = { [8] = 1, [16] = type };
@@ -213,6 +215,10 @@ static void test_ethernet(void)
     QTestState *qemu = f->qemu;
 
     open_vport(f, rings);
+    /* This wakes the device, which must find nothing to send. */
+    function_set_link(f, true);
+    settle();
+    g_assert_cmpuint(function_counter(f, "guest-errors"), ==, 0);
     for (uint64_t i = 0; i < 3 * LAN_ENTRIES; i++) {
         uint64_t last = rings[RX] + 32 * ((2 * i + 1) % LAN_ENTRIES);
 

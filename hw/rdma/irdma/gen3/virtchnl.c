@@ -175,7 +175,10 @@ static const char *find_queue(Idpf *s, uint32_t type, uint32_t id,
     return NULL;
 }
 
-/* A buffer queue's tail comes before this, and so stays. */
+/*
+ * A buffer queue's tail comes before this, and so stays. A Tx queue's is
+ * stale: the driver rings on after a reset, until it has learnt of it.
+ */
 static const char *configure(Idpf *s, const uint8_t *ring, unsigned size,
                              uint32_t buffer_size)
 {
@@ -192,6 +195,9 @@ static const char *configure(Idpf *s, const uint8_t *ring, unsigned size,
         queue->buffer_size = buffer_size;
         queue->head = 0;
         queue->odd_lap = false;
+    }
+    if (queue == &s->fn.queues[IDPF_QUEUE_TX]) {
+        queue->tail = 0;
     }
     return NULL;
 }
