@@ -414,7 +414,7 @@ static void test_probe(void)
     }
     for (int on = 0; on < 2; on++) {
         function_set_link(d->f, on);
-        AWAIT(!command(d, NIC_RING, 0x0307, 1) && d->data[0][0] == on);
+        AWAIT(link_is_up(d) == on);
     }
 }
 
