@@ -6,6 +6,9 @@
 # shellcheck source=tests/guest/lib/life-cycle.sh
 source /run/hfi-sim/lib/life-cycle.sh
 
+# Reboots move QEMU's heap up and down by up to 13 MiB, and by 8 with no adapter.
+memory_slack_kib[2]=16384
+
 reboot_node_2() {
     start_flood
     if ((round % 2)); then
