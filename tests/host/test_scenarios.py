@@ -111,7 +111,7 @@ def test_traffic_under_tsan(device):
     job = """
         set -e
         hfi-sim-ctl fault drop,every=500
-        hfi-sim-pair verbs-check -n 5 -1 -u 19
+        hfi-sim-pair verbs-check -n 5 -T -1 -u 19
         hfi-sim-ctl fault clear
         hfi-sim-pair ib_write_bw -F -b -n 300 -u 20
         hfi-sim-pair ib_send_bw -F -e -s 64 -n 1000 -u 20

@@ -165,11 +165,11 @@ check_bytes() {
     on 2 cat /tmp/output
 }
 
-# One of verbs-case's cases, after its control run.
+# case_with_control CASE [OPTION...]: one of verbs-case's, after its control run.
 case_with_control() {
     part "$1"
-    pair verbs-case -c "$1"
-    pair verbs-case "$1"
+    pair verbs-case "${@:2}" -c "$1"
+    pair verbs-case "${@:2}" "$1"
 }
 
 # reload_hfi1 [PARAMETER...]

@@ -88,27 +88,6 @@ void link_stays_down(Endpoint *end, bool control)
     }
 }
 
-/* The acknowledgement of a write, and the response to the read behind it. */
-void lost_replies(Endpoint *end, bool control)
-{
-    struct ibv_qp *qp = endpoint_connect(end, IBV_QPT_RC, NULL);
-
-    if (end->server) {
-        if (!control) {
-            ctl("fault drop,direction=rx,opcode=0x10-0x11,limit=2");
-        }
-        post_write(end, qp, 1, 0, SMALL_SEND);
-        post_read(end, qp, 2, SMALL_SEND, SMALL_SEND);
-        expect_completion(end, 1, IBV_WC_SUCCESS);
-        expect_completion(end, 2, IBV_WC_SUCCESS);
-        /* Here that means the server's own data. */
-        REQUIRE(is_untouched(end, SMALL_SEND, SMALL_SEND));
-        ctl("fault clear");
-    }
-    endpoint_meet(end);
-    REQUIRE(holds_clients_data(end, 0, 0, SMALL_SEND));
-}
-
 /* For twice as long as a request takes to run out of retries. */
 void pause_between_writes(Endpoint *end, bool control)
 {

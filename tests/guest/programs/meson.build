@@ -17,9 +17,9 @@ guest_programs = {
   'verbs-check': [['verbs-check.c', 'endpoint.c'], ['-libverbs']],
   'verbs-flood': [['verbs-flood.c', 'endpoint.c'], ['-libverbs']],
   'verbs-case': [['verbs-case.c', 'case-commands.c', 'case-errors.c',
-                  'case-link.c', 'case-queues.c', 'case-receive.c',
-                  'case-rules.c', 'case-uc.c', 'case-windows.c',
-                  'endpoint.c'], ['-libverbs']],
+                  'case-link.c', 'case-loss.c', 'case-queues.c',
+                  'case-receive.c', 'case-rules.c', 'case-uc.c',
+                  'case-windows.c', 'endpoint.c'], ['-libverbs']],
 }
 foreach name, program : guest_programs
   executable(name, program[0],

@@ -21,6 +21,8 @@ static const struct {
     { "link-stays-down", link_stays_down },
     { "pause", pause_between_writes },
     { "lost-replies", lost_replies },
+    { "lost-restart", lost_restart },
+    { "overtaken-read", overtaken_read },
     { "flush-on-error", flush_on_error },
     { "post-in-error", post_in_error },
     { "post-limits", post_limits },

@@ -50,7 +50,8 @@ typedef struct Batch {
 static Endpoint end = ENDPOINT_DEFAULTS;
 static enum ibv_qp_type transport = IBV_QPT_RC;
 static size_t longest = 70000;
-static bool large, only_writes, no_reads, singly, mixed, any_last_send;
+static bool large, only_writes, no_reads, no_atomics, singly, in_turns;
+static bool mixed, any_last_send;
 /* Memory has two halves: for our own operations, and then for the peer's. */
 static size_t half;
 static uint8_t *expected, *payload;
@@ -129,7 +130,11 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
                only_writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
     opcode = next_random(random) % (last + 1);
-    return no_reads && opcode == IBV_WR_RDMA_READ ? IBV_WR_RDMA_WRITE : opcode;
+    if (opcode == IBV_WR_RDMA_READ ? no_reads :
+        opcode > IBV_WR_RDMA_READ && no_atomics) {
+        return IBV_WR_RDMA_WRITE;
+    }
+    return opcode;
 }
 
 static void plan_batch(Batch *batch, uint64_t *random, int round)
@@ -295,10 +300,12 @@ static void transfer(struct ibv_qp *qp, const Batch *ours, const Batch *theirs)
     int posted = 0, sent = 0, received = 0;
 
     while (sent < ROUND_SIZE || received < ROUND_SIZE) {
+        bool our_turn = !in_turns || end.server || received == ROUND_SIZE;
         struct ibv_wc wc;
 
-        for (; posted < ROUND_SIZE && (!singly || posted == sent); posted++) {
+        while (our_turn && posted < ROUND_SIZE && (!singly || posted == sent)) {
             post_send(qp, &ours->operations[posted], posted);
+            posted++;
         }
         if (!endpoint_poll(&end, &wc, PATIENCE)) {
             errx(EXIT_FAILURE, "no completion for %d s", PATIENCE);
@@ -377,7 +384,7 @@ static bool is_told_to_stop(const char *file)
     return endpoint_swap(&end, here) || here;
 }
 
-#define OPTIONS ENDPOINT_OPTIONS "s:n:f:l:LWN1UXS"
+#define OPTIONS ENDPOINT_OPTIONS "s:n:f:l:LWNA1TUXS"
 
 static int usage(void)
 {
@@ -389,7 +396,9 @@ static int usage(void)
           "  -L          only whole-page reads and writes, from 256 KiB\n"
           "  -W          with -L, only writes; else the first round is reads\n"
           "  -N          without -L, no reads\n"
+          "  -A          no atomics\n"
           "  -1          one request at a time\n"
+          "  -T          the ends take turns in a round, the client first\n"
           "  -U          use UC, and so only sends and writes\n"
           "These do what hfi1's driver gets wrong:\n"
           "  -X          with -L, mix reads and writes in a round\n"
@@ -421,8 +430,12 @@ int main(int argc, char **argv)
             only_writes = true;
         } else if (option == 'N') {
             no_reads = true;
+        } else if (option == 'A') {
+            no_atomics = true;
         } else if (option == '1') {
             singly = true;
+        } else if (option == 'T') {
+            in_turns = true;
         } else if (option == 'X') {
             mixed = true;
         } else if (option == 'S') {

@@ -5,16 +5,27 @@
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
+# suffer RULE [ARGUMENT...]
+suffer() {
+    hfi-sim-ctl fault "$1,probability=0.01"
+    check_bytes -n 20 -u 16 "${@:2}"
+    expect "hits" "$(counter rule-1-hits)" -gt 0
+    hfi-sim-ctl fault clear
+}
+
+requests=0x00-0x0c
+# Only traffic that the driver survives: see docs/stock-faults.md.
 for action in drop duplicate delay,ms=5 reorder corrupt drop,direction=rx; do
     part "$action"
     naks=$(port_counter SeqNak)
-    hfi-sim-ctl fault "$action,probability=0.01"
-    check_bytes -n 20 -u 16
-    expect "hits" "$(counter rule-1-hits)" -gt 0
+    suffer "$action" -N -A
+    suffer "$action" -T -1
+    if [[ $action == drop* || $action == corrupt ]]; then
+        suffer "$action,opcode=$requests"
+    fi
     if [[ $action != duplicate ]]; then
         expect "SeqNak" "$(port_counter SeqNak)" -gt "$naks"
     fi
-    hfi-sim-ctl fault clear
 done
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0
 expect "the driver's count" "$(device_counter RxICrcErr)" -eq "$(counter drop-rx-icrc)"

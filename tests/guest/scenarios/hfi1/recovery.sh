@@ -15,8 +15,8 @@ suffer() {
     part "$1"
     trace "${handlers[@]/#/kprobes:}"
     on 2 hfi-sim-ctl fault "$1"
-    # No reads: see hfi1-lost-replies in docs/stock-faults.md.
-    check_bytes -N -n 12 -u 17 "${@:2}"
+    # What the driver survives if replies are lost: see docs/stock-faults.md.
+    check_bytes -N -A -n 12 -u 17 "${@:2}"
     on 2 expect "hits" "$(on 2 counter rule-1-hits)" -eq 1
     hfi-sim-ctl fault clear
     check_bytes -n 2

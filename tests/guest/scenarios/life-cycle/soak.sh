@@ -26,9 +26,9 @@ churn() {
 for ((cycle = 1; cycle <= cycles; cycle++)); do
     part "cycle $cycle"
     traffic_options=(-u 17 -s $((HFI_SIM_SEED + cycle)))
-    # No read behind another request: see hfi1-lost-replies in docs/stock-faults.md.
+    # What the driver survives if replies are lost: see docs/stock-faults.md.
     if is_device hfi1; then
-        ((cycle % 2)) && traffic_options+=(-N) || traffic_options+=(-1)
+        ((cycle % 2)) && traffic_options+=(-N -A) || traffic_options+=(-T -1)
     fi
 
     hfi-sim-ctl fault "drop,probability=0.005,seed=$((HFI_SIM_SEED + 2 * cycle + HFI_SIM_NODE))"

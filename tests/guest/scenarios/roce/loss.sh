@@ -30,6 +30,8 @@ hfi-sim-ctl fault clear
 dropped=$(counter drop-by-rule)
 case_with_control lost-replies
 on 2 expect "lost replies" $(($(counter drop-by-rule) - dropped)) -eq 2
+case_with_control lost-restart
+case_with_control overtaken-read
 
 part "a flap in the middle of traffic"
 on 2 hfi-sim-ctl fault flap,ms=200,opcode=0x07,nth=10
