@@ -45,6 +45,11 @@ for ((cycle = 1; cycle <= cycles; cycle++)); do
         await counter_reaches link-downs $(((cycle + 1) / 2))
         await port_is ACTIVE
         await_packets 200
+        # See hfi1-ipoib-after-flap in docs/stock-faults.md.
+        if is_device hfi1 && linux_from 6.13; then
+            ip link set "$HFI_SIM_NETDEV" down
+            ip link set "$HFI_SIM_NETDEV" up
+        fi
     fi
     hfi-sim-ctl barrier
     finish_check
