@@ -29,6 +29,7 @@ under_loss() {
     errors=$(counter rx-flow-sequence-errors)
     trace "${events[@]}"
     hfi-sim-ctl fault "$1"
+    # In turns: see hfi1-lost-restart in docs/stock-faults.md.
     check_bytes -T -1 -L -l 300000 "${@:3}"
     expect "packets dropped" "$(counter rule-1-hits)" -gt 2
     expect "sequence errors" "$(counter rx-flow-sequence-errors)" -gt "$errors"
