@@ -130,8 +130,8 @@ static enum ibv_wr_opcode choose_opcode(uint64_t *random, int round)
                only_writes ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
     }
     opcode = next_random(random) % (last + 1);
-    if (opcode == IBV_WR_RDMA_READ ? no_reads :
-        opcode > IBV_WR_RDMA_READ && no_atomics) {
+    if ((no_reads && opcode == IBV_WR_RDMA_READ) ||
+        (no_atomics && opcode > IBV_WR_RDMA_READ)) {
         return IBV_WR_RDMA_WRITE;
     }
     return opcode;

@@ -19,12 +19,12 @@ for action in drop duplicate delay,ms=5 reorder corrupt drop,direction=rx; do
     part "$action"
     naks=$(port_counter SeqNak)
     suffer "$action" -N -A
+    if [[ $action != duplicate ]]; then
+        expect "SeqNak" "$(port_counter SeqNak)" -gt "$naks"
+    fi
     suffer "$action" -T -1
     if [[ $action == drop* || $action == corrupt ]]; then
         suffer "$action,opcode=$requests"
-    fi
-    if [[ $action != duplicate ]]; then
-        expect "SeqNak" "$(port_counter SeqNak)" -gt "$naks"
     fi
 done
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0

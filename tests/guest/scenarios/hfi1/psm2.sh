@@ -2,17 +2,18 @@
 # Debian's libpsm2 drives user contexts, by eager and by expected receives.
 # devices: hfi1
 # options: --package opa-fm --package libpsm2-2 --package libfabric-bin
-# needs: CONFIG_KPROBE_EVENTS
 # known-fault linux>=6.16: remap_pfn_range() refuses the second eager buffer
 # says: remap_pfn_range.* returned=-22
 # shellcheck source=tests/guest/lib/scenario.sh
 source /run/hfi-sim/lib/scenario.sh
 
 # PSM2 aborts without a word when a mapping is refused.
-# shellcheck disable=SC2016
-echo 'r:remap remap_pfn_range returned=$retval:s32' >>$TRACING/kprobe_events
-trace kprobes:remap
-trap 'grep returned=- $TRACING/trace >&2 || true' EXIT
+if [[ -e $TRACING/kprobe_events ]]; then
+    # shellcheck disable=SC2016
+    echo 'r:remap remap_pfn_range returned=$retval:s32' >>$TRACING/kprobe_events
+    trace kprobes:remap
+    trap 'grep returned=- $TRACING/trace >&2 || true' EXIT
+fi
 
 pingpong() {
     local command=(fi_pingpong -p psm2 -e rdm -c -S "$1" -I "$2")

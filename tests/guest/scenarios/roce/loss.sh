@@ -27,11 +27,17 @@ check_bytes -n 30
 expect "bad ICRCs" "$(counter drop-rx-icrc)" -gt 0
 hfi-sim-ctl fault clear
 
-dropped=$(counter drop-by-rule)
-case_with_control lost-replies
-on 2 expect "lost replies" $(($(counter drop-by-rule) - dropped)) -eq 2
-case_with_control lost-restart
-case_with_control overtaken-read
+# case_losing CASE NODE PACKETS: what that node drops, in the case and its control.
+case_losing() {
+    local dropped
+    dropped=$(counter drop-by-rule)
+    case_with_control "$1"
+    on "$2" expect "losses in $1" $(($(counter drop-by-rule) - dropped)) -eq "$3"
+}
+
+case_losing lost-replies 2 2
+case_losing lost-restart 2 3
+case_losing overtaken-read 1 4
 
 part "a flap in the middle of traffic"
 on 2 hfi-sim-ctl fault flap,ms=200,opcode=0x07,nth=10
