@@ -130,6 +130,7 @@ static void get_counters(Object *obj, Visitor *v, const char *name,
         rdma_sim_enter(dev);
         visit_counter(v, "interrupts", dev->interrupts);
         visit_counter(v, "guest-errors", dev->guest_errors);
+        visit_counter(v, "not-modelled", dev->not_modelled);
         dev->class->counters(dev, visit_counter, v);
         wire_port_counters(dev->port, visit_counter, v);
         rdma_sim_leave(dev);

@@ -111,30 +111,43 @@ bool rdma_sim_dma_write64(RdmaSim *dev, dma_addr_t addr, uint64_t value)
     return rdma_sim_dma_write(dev, addr, &value, sizeof(value));
 }
 
-static void G_GNUC_PRINTF(2, 0) report(RdmaSim *dev, const char *format,
-                                       va_list args)
+void rdma_sim_explain(RdmaSim *dev, const char *format, ...)
 {
-    g_autofree char *message = g_strdup_vprintf(format, args);
+    g_autofree char *message = NULL;
+    va_list args;
 
+    va_start(args, format);
+    message = g_strdup_vprintf(format, args);
+    va_end(args);
     trace_rdma_sim_err_guest(rdma_sim_name(dev), message);
     qemu_log_mask(LOG_GUEST_ERROR, "%s: %s\n", rdma_sim_name(dev), message);
 }
 
-void rdma_sim_explain(RdmaSim *dev, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    report(dev, format, args);
-    va_end(args);
-}
-
+/* The launcher finds the next two kinds of line by their labels. */
 void rdma_sim_guest_error(RdmaSim *dev, const char *format, ...)
 {
+    g_autofree char *message = NULL;
     va_list args;
 
-    dev->guest_errors++;
     va_start(args, format);
-    report(dev, format, args);
+    message = g_strdup_vprintf(format, args);
     va_end(args);
+    dev->guest_errors++;
+    trace_rdma_sim_err_guest(rdma_sim_name(dev), message);
+    qemu_log_mask(LOG_GUEST_ERROR, "%s: guest error: %s\n", rdma_sim_name(dev),
+                  message);
+}
+
+void rdma_sim_not_modelled(RdmaSim *dev, const char *format, ...)
+{
+    g_autofree char *message = NULL;
+    va_list args;
+
+    va_start(args, format);
+    message = g_strdup_vprintf(format, args);
+    va_end(args);
+    dev->not_modelled++;
+    trace_rdma_sim_err_not_modelled(rdma_sim_name(dev), message);
+    qemu_log_mask(LOG_UNIMP, "%s: not modelled: %s\n", rdma_sim_name(dev),
+                  message);
 }

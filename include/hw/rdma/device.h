@@ -97,6 +97,7 @@ struct RdmaSim {
     DECLARE_BITMAP(vectors, RDMA_SIM_MAX_VECTORS);  /* raised, not yet sent */
     uint64_t interrupts;
     uint64_t guest_errors;
+    uint64_t not_modelled;
 };
 
 struct RdmaSimClass {
@@ -164,5 +165,11 @@ void G_GNUC_PRINTF(2, 3) rdma_sim_explain(RdmaSim *dev, const char *format,
 /* Count, trace and log a mistake of the guest's. */
 void G_GNUC_PRINTF(2, 3) rdma_sim_guest_error(RdmaSim *dev,
                                               const char *format, ...);
+/*
+ * Count, trace and log a request that a card would serve and the model does
+ * not. The caller then gives the card's own answer for "not supported".
+ */
+void G_GNUC_PRINTF(2, 3) rdma_sim_not_modelled(RdmaSim *dev,
+                                               const char *format, ...);
 
 #endif
