@@ -38,6 +38,7 @@ endif
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
   'common/device.c',
+  'common/fence.c',
   'common/guest.c',
   'common/netdev.c',
   'common/pacing.c',

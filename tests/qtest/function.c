@@ -23,7 +23,7 @@ static char *recording_option(void)
                     g_strdup("");
 }
 
-Function *function_start(const char *arguments)
+Function *function_launch(const char *options)
 {
     Function *f = g_new0(Function, 1);
     g_autofree char *recording = recording_option();
@@ -34,12 +34,18 @@ Function *function_start(const char *arguments)
     g_assert_cmpint(ftruncate(fd, 64 * KiB), ==, 0);
     close(fd);
     f->qemu = qtest_initf("-machine q35 -nodefaults -m 256M -bios '%s' "
-                          "-global apic.vapic=off %s -device %s", bios,
-                          recording, arguments);
+                          "-global apic.vapic=off %s %s", bios,
+                          recording, options);
     unlink(bios);
     f->bus = qpci_new_pc(f->qemu, NULL);
-    /* The first free slot. */
-    f->pci = qpci_device_find(f->bus, QPCI_DEVFN(1, 0));
+    f->free_memory = 16 * MiB;
+    f->messages = function_alloc(f, 4 * MAX_VECTORS);
+    return f;
+}
+
+void function_attach(Function *f, int bus, int slot)
+{
+    f->pci = qpci_device_find(f->bus, bus << 8 | QPCI_DEVFN(slot, 0));
     g_assert_nonnull(f->pci);
     qpci_device_enable(f->pci);
     qpci_msix_enable(f->pci);
@@ -48,8 +54,15 @@ Function *function_start(const char *arguments)
                                qpci_find_capability(f->pci, PCI_CAP_ID_MSIX, 0))
              & PCI_MSIX_TABLE_BIR ? qpci_iomap(f->pci, 0, NULL) :
                                     f->pci->msix_table_bar;
-    f->free_memory = 16 * MiB;
-    f->messages = function_alloc(f, 4 * MAX_VECTORS);
+}
+
+Function *function_start(const char *arguments)
+{
+    g_autofree char *options = g_strconcat("-device ", arguments, NULL);
+    Function *f = function_launch(options);
+
+    /* The first free slot. */
+    function_attach(f, 0, 1);
     return f;
 }
 

@@ -28,6 +28,9 @@ typedef struct Function {
 
 /* @arguments follow "-device", and may go on to other options. */
 Function *function_start(const char *arguments);
+/* Its two halves, for a function that is elsewhere, or comes later. */
+Function *function_launch(const char *options);
+void function_attach(Function *f, int bus, int slot);
 void function_stop(Function *f);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Function, function_stop)
 

@@ -15,6 +15,7 @@ rdma_qtests = {
                     'hns-objects.c', 'hns-verbs.c'),
   'irdma-gen2-test': irdma_qtests + files('ice.c'),
   'irdma-gen3-test': irdma_qtests,
+  'machine-test': files('hns-driver.c'),
 }
 foreach name, sources : rdma_qtests
   program = executable(name, [name + '.c', 'function.c', sources, genh],

@@ -21,6 +21,10 @@ static void forget_ram(MemoryListener *listener)
 
 void rdma_sim_watch_map(RdmaSim *dev)
 {
+    /* It keeps no window, and the IOMMU may change the map in mid-DMA. */
+    if (dev->behind_iommu) {
+        return;
+    }
     dev->map_listener = (MemoryListener) {
         .name = TYPE_RDMA_SIM,
         .commit = forget_ram,
@@ -59,16 +63,30 @@ static RdmaSimRam *find_ram(RdmaSim *dev, dma_addr_t addr, size_t len)
     return holds(ram, addr, len) ? ram : NULL;
 }
 
+static bool access_bus(RdmaSim *dev, dma_addr_t addr, void *data, size_t len,
+                       DMADirection direction)
+{
+    /* An access that reached a BAR would take the BQL under our lock. */
+    return !pci_dma_rw(&dev->parent_obj, addr, data, len, direction,
+                       (MemTxAttrs) { .memory = true });
+}
+
 static bool access_ram(RdmaSim *dev, dma_addr_t addr, void *data, size_t len,
                        DMADirection direction)
 {
-    RdmaSimRam *ram = len && !dev->behind_iommu ? find_ram(dev, addr, len) :
-                                                  NULL;
+    RdmaSimRam *ram;
 
+    if (dev->behind_iommu) {
+        bool done;
+
+        rdma_sim_fence_raise(RDMA_SIM_FENCE_ALL);
+        done = access_bus(dev, addr, data, len, direction);
+        rdma_sim_fence_lower(RDMA_SIM_FENCE_ALL);
+        return done;
+    }
+    ram = len ? find_ram(dev, addr, len) : NULL;
     if (!ram) {
-        /* An access that reached a BAR would take the BQL under our lock. */
-        return !pci_dma_rw(&dev->parent_obj, addr, data, len, direction,
-                           (MemTxAttrs) { .memory = true });
+        return access_bus(dev, addr, data, len, direction);
     }
     addr -= ram->start;
     /* As on PCI, reads keep their order, and so do writes. */

@@ -96,10 +96,13 @@ static void sent_at_last(NetClientState *client, ssize_t len)
 
 void rdma_netdev_send(RdmaNetdev *netdev, const WirePacket *packet)
 {
+    /* Another card on a hub does its DMA within this call. */
+    rdma_sim_fence_raise(RDMA_SIM_FENCE_ALL);
     if (!qemu_send_packet_async(qemu_get_queue(netdev->nic), packet->data,
                                 packet->len, sent_at_last)) {
         netdev->blocked = true;
     }
+    rdma_sim_fence_lower(RDMA_SIM_FENCE_ALL);
 }
 
 void rdma_netdev_deliver(RdmaNetdev *netdev)

@@ -36,7 +36,8 @@ void rdma_sim_land_writes(RdmaSim *dev)
 
 void rdma_sim_write(RdmaSim *dev, RdmaSimWrite write, bool may_post)
 {
-    if (!may_post) {
+    /* One that landed later would do DMA while the machine is stopped. */
+    if (!may_post || !dev->running) {
         qemu_mutex_lock(&dev->lock);
     } else if (qemu_mutex_trylock(&dev->lock)) {
         if (queue_write(&dev->posted, write)) {

@@ -50,6 +50,18 @@ void rdma_sim_enter(RdmaSim *dev)
     rdma_sim_land_writes(dev);
 }
 
+static void send_message(RdmaSim *dev, unsigned vector)
+{
+    /* An IOMMU holds a lock of its own while it reads its tables. */
+    RdmaSimFence fence = dev->behind_iommu ? RDMA_SIM_FENCE_ALL :
+                                             RDMA_SIM_FENCE_CONTROLLERS;
+
+    trace_rdma_sim_interrupt(rdma_sim_name(dev), vector);
+    rdma_sim_fence_raise(fence);
+    msix_notify(&dev->parent_obj, vector);
+    rdma_sim_fence_lower(fence);
+}
+
 /*
  * Needs the BQL. The device's lock is dropped first, as a guest can aim a
  * vector at any address, this device's registers included.
@@ -72,8 +84,7 @@ static void unlock_and_interrupt(RdmaSim *dev)
          vector = find_next_bit(vectors, RDMA_SIM_MAX_VECTORS, vector + 1)) {
         if (msix_enabled(&dev->parent_obj) &&
             vector < msix_nr_vectors_allocated(&dev->parent_obj)) {
-            trace_rdma_sim_interrupt(rdma_sim_name(dev), vector);
-            msix_notify(&dev->parent_obj, vector);
+            send_message(dev, vector);
         }
     }
 }
@@ -212,12 +223,22 @@ static void on_guest_timer(void *opaque)
     rdma_sim_wake(dev);
 }
 
+/*
+ * Needs the BQL and the lock. Posted writes land first, as they may do DMA.
+ * None is posted to a device that is not running.
+ */
+static void set_running(RdmaSim *dev, bool running)
+{
+    rdma_sim_land_writes(dev);
+    dev->running = running;
+}
+
 static void on_run_state(void *opaque, bool running, RunState state)
 {
     RdmaSim *dev = opaque;
 
     QEMU_LOCK_GUARD(&dev->lock);
-    dev->running = running && !dev->closing;
+    set_running(dev, running && !dev->closing);
     rdma_sim_wake(dev);
 }
 
@@ -227,7 +248,7 @@ static void on_qemu_exit(Notifier *notifier, void *data)
     RdmaSim *dev = container_of(notifier, RdmaSim, exit_notifier);
 
     QEMU_LOCK_GUARD(&dev->lock);
-    dev->running = false;
+    set_running(dev, false);
     wire_port_flush(dev->port);
     wire_fabric_leave(wire_port_fabric(dev->port));
 }
@@ -304,8 +325,10 @@ bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp)
     return true;
 }
 
-void rdma_sim_start(RdmaSim *dev)
+static void on_machine_done(Notifier *notifier, void *data)
 {
+    RdmaSim *dev = container_of(notifier, RdmaSim, machine_notifier);
+
     dev->behind_iommu = pci_device_iommu_address_space(&dev->parent_obj) !=
                         &address_space_memory;
     /*
@@ -320,12 +343,14 @@ void rdma_sim_start(RdmaSim *dev)
         dev->context = iothread_get_aio_context(dev->iothread);
         aio_bh_schedule_oneshot(dev->context, rdma_sim_shorten_slices, NULL);
     } else {
-        dev->context = qemu_get_aio_context();
+        /* No nested event loop runs this one, perhaps under our lock. */
+        dev->context = iohandler_get_aio_context();
     }
+    rdma_sim_fence_add(dev);
     rdma_sim_watch_map(dev);
 
     QEMU_LOCK_GUARD(&dev->lock);
-    dev->running = runstate_is_running();
+    set_running(dev, runstate_is_running());
     dev->host_deadline = WIRE_NEVER;
     dev->guest_deadline = WIRE_NEVER;
     /* Unguarded: the re-entrancy flag would make a vCPU lose its accesses. */
@@ -344,6 +369,13 @@ void rdma_sim_start(RdmaSim *dev)
     rdma_sim_wake(dev);
 }
 
+/* An IOMMU may come later on the command line. A hot plug starts at once. */
+void rdma_sim_start(RdmaSim *dev)
+{
+    dev->machine_notifier.notify = on_machine_done;
+    qemu_add_machine_init_done_notifier(&dev->machine_notifier);
+}
+
 static void detach(void *opaque)
 {
     RdmaSim *dev = opaque;
@@ -357,9 +389,16 @@ static void detach(void *opaque)
 
 void rdma_sim_close(RdmaSim *dev)
 {
+    qemu_remove_machine_init_done_notifier(&dev->machine_notifier);
+    /* The PCI core can still refuse a device that we have realized. */
+    if (!dev->context) {
+        g_clear_pointer(&dev->netdev, rdma_netdev_free);
+        return;
+    }
+
     qemu_mutex_lock(&dev->lock);
+    set_running(dev, false);
     dev->closing = true;
-    dev->running = false;
     while (dev->sending_interrupts) {
         qemu_mutex_unlock(&dev->lock);
         qemu_cond_wait_bql(&dev->interrupts_sent);
@@ -375,6 +414,7 @@ void rdma_sim_close(RdmaSim *dev)
     }
     g_clear_pointer(&dev->netdev, rdma_netdev_free);
     rdma_sim_unwatch_map(dev);
+    rdma_sim_fence_remove(dev);
     timer_free(dev->guest_timer);
     qemu_del_vm_change_state_handler(dev->run_state);
     qemu_remove_exit_notifier(&dev->exit_notifier);

@@ -26,6 +26,17 @@ bool rdma_sim_should_rest(RdmaSim *dev, WireBatch batch);
 /* posted.c. Needs the lock. */
 void rdma_sim_land_writes(RdmaSim *dev);
 
+typedef enum RdmaSimFence {
+    RDMA_SIM_FENCE_CONTROLLERS, /* what can reset or unplug an adapter */
+    RDMA_SIM_FENCE_ALL,         /* and every adapter's registers */
+} RdmaSimFence;
+
+/* fence.c. These need the BQL, and a finished machine. */
+void rdma_sim_fence_add(RdmaSim *dev);
+void rdma_sim_fence_remove(RdmaSim *dev);
+void rdma_sim_fence_raise(RdmaSimFence fence);
+void rdma_sim_fence_lower(RdmaSimFence fence);
+
 /* guest.c, without the lock. A change of the map closes the windows on RAM. */
 void rdma_sim_watch_map(RdmaSim *dev);
 void rdma_sim_unwatch_map(RdmaSim *dev);

@@ -79,6 +79,7 @@ struct RdmaSim {
     QEMUTimer *gather_timer;
     QEMUTimer *rest_timer;
     VMChangeStateEntry *run_state;
+    Notifier machine_notifier;
     Notifier exit_notifier;
     MemoryListener map_listener;
     QemuCond interrupts_sent;
@@ -89,7 +90,7 @@ struct RdmaSim {
     QemuMutex lock;
     WirePort *port;
     RdmaSimRam ram[2];      /* below 4 GiB, and above */
-    bool running;
+    bool running;           /* changes under the BQL too */
     bool closing;
     bool sending_interrupts;
     int64_t host_deadline;
@@ -124,7 +125,7 @@ bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
 
 /*
  * Opens the port, on @netdev if that is not NULL. The thread starts with
- * rdma_sim_start().
+ * rdma_sim_start(), or after it once the machine is finished.
  */
 bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp);
 void rdma_sim_start(RdmaSim *dev);
