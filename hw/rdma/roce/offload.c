@@ -155,9 +155,6 @@ static const char *make_frames(Request *request, size_t len)
         len > (offloads->segmented ? LAN_MAX_PACKET : LAN_MAX_FRAME)) {
         return "it is too short or too long";
     }
-    if (offloads->tunnelled) {
-        return "offloads inside a tunnel are not modelled";
-    }
     if (offloads->segmented &&
         offloads->mss < (offloads->small_mss ? MIN_SMALL_MSS : MIN_MSS)) {
         return "its MSS is too small";
@@ -174,8 +171,17 @@ static const char *make_frames(Request *request, size_t len)
 void lan_make_frames(RoceAdapter *adapter, size_t len,
                      const LanOffloads *offloads)
 {
-    const char *refusal = make_frames(&(Request) { adapter, offloads }, len);
+    const char *refusal;
 
+    /* A Tx descriptor has no status, so the card's answer is only a drop. */
+    if (offloads->tunnelled) {
+        adapter->counters[LAN_DROP_TX_MALFORMED]++;
+        rdma_sim_not_modelled(&adapter->dev, "a Tx packet of %zu bytes is "
+                              "dropped: it asks for offloads inside a tunnel",
+                              len);
+        return;
+    }
+    refusal = make_frames(&(Request) { adapter, offloads }, len);
     if (refusal) {
         adapter->counters[LAN_DROP_TX_MALFORMED]++;
         rdma_sim_guest_error(&adapter->dev, "a Tx packet of %zu bytes is "
