@@ -104,8 +104,8 @@ static void change(Steps *list)
         step[1].value = cpu_to_le64(below(list, 1 << below(list, 31)));
         break;
     case 3:
-        while (run--) {
-            step[run].hurried ^= 1;
+        for (int flags = 1 + below(list, 3); run; run--) {
+            step[run - 1].flags ^= flags;
         }
         break;
     case 4 ... 6:

@@ -25,14 +25,20 @@ typedef enum StepKind {
     STEP_SET_LINK,
     STEP_ADD_FAULT,
     STEP_RECEIVE,       /* a packet from the wire, whose bytes are in RAM */
+    STEP_SET_RUNNING,   /* the monitor's stop and cont */
     STEP_KINDS,
 } StepKind;
+
+/* The next step comes before the worker runs. */
+#define STEP_HURRIED    0x1
+/* A worker with a thread holds the lock, so that a doorbell is posted. */
+#define STEP_CONTENDED  0x2
 
 /* Every field is little-endian, and any value of it is allowed. */
 typedef struct QEMU_PACKED Step {
     uint8_t kind;
     uint8_t size_bits;
-    uint8_t hurried;    /* if odd, the next step comes before the worker runs */
+    uint8_t flags;
     uint8_t tag;
     uint32_t address;
     uint64_t value;

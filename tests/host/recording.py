@@ -5,7 +5,8 @@ import re
 import struct
 
 WRITE_RAM, CLEAR_RAM, WRITE_BAR, READ_BAR, WRITE_CONFIG, WAIT = range(6)
-STEP = struct.Struct("<BBxxIQ")
+HURRIED, CONTENDED = 1, 2
+STEP = struct.Struct("<BBBxIQ")
 SIZE_BITS = {"b": 0, "w": 1, "l": 2, "q": 3}
 BARS = range(0xE000_0000, 0xFEC0_0000)
 CONFIG_ADDRESS, CONFIG_DATA = 0xCF8, 0xCFC
@@ -53,10 +54,22 @@ def _steps(log):
                 yield WRITE_CONFIG, size_bits, offset, value
 
 
-def as_input(log):
+def _flags(step, following):
+    """A run of register writes is posted, and then lands in one pass."""
+    if step[0] != WRITE_BAR:
+        return 0
+    return CONTENDED | (HURRIED if following[0] == WRITE_BAR else 0)
+
+
+def as_input(log, contended):
     kept = []
     for step in _steps(log):
         is_polling = step[0] == READ_BAR and kept[-1:] == [step]
         if not is_polling and step[2] < 1 << 32:
             kept.append(step)
-    return b"".join(STEP.pack(*step) for step in kept)
+    packed = []
+    for step, following in zip(kept, [*kept[1:], (WAIT,)], strict=False):
+        kind, size_bits, address, value = step
+        flags = _flags(step, following) if contended else 0
+        packed.append(STEP.pack(kind, size_bits, flags, address, value))
+    return b"".join(packed)

@@ -1,9 +1,12 @@
-"""libFuzzer on each device and each parser: a seeded pass, and ten minutes."""
+"""libFuzzer on each device and each parser: a seeded pass, and half an hour."""
 
+import functools
 import os
 import re
 import shlex
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -18,19 +21,26 @@ DEVICES = {
     "irdma-gen2-sim": "irdma-gen2-test",
     "irdma-gen3-sim": "irdma-gen3-test",
 }
+# Behind an IOMMU a device has no thread, and so no posted writes.
+IOMMU = "-iommu"
 PARSERS = ["mads", "roce", "rules", "wire"]
-TARGETS = [*DEVICES, *PARSERS]
+TARGETS = [*DEVICES, *(device + IOMMU for device in DEVICES), *PARSERS]
 LONGEST_DEVICE_INPUT = 4096 * recording.STEP.size
-LONG_SECONDS = 600
+LONG_SECONDS = 1800
 
 
-def record(device, folder, seeds):
+@functools.cache
+def recorded(device):
+    """Its first inputs, of which every second one posts its writes."""
     program = native.programs()[DEVICES[device]]
-    result = native.run(program, RDMA_QTEST_RECORDING=str(folder / "qtest"))
-    assert result.returncode == 0, result.stdout
-    for log in folder.glob("qtest-*"):
-        steps = recording.as_input(log.read_text())
-        (seeds / log.name).write_bytes(steps[:LONGEST_DEVICE_INPUT])
+    with tempfile.TemporaryDirectory() as folder:
+        result = native.run(program, RDMA_QTEST_RECORDING=f"{folder}/qtest")
+        assert result.returncode == 0, result.stdout
+        logs = sorted(Path(folder).iterdir())
+        return [
+            recording.as_input(log.read_text(), contended=number % 2)
+            for number, log in enumerate(logs)
+        ]
 
 
 def kept(target, name):
@@ -47,12 +57,20 @@ def command(target):
     return [folder / "qemu-fuzz-x86_64", f"--fuzz-target={target}"]
 
 
+def check_mode(target, output):
+    found = re.search(r"passes on the thread: (\d+), posted writes: (\d+)", output)
+    print(f"{target}: {found[0]}")
+    reached = [int(count) > 0 for count in found.groups()]
+    assert reached == [target in DEVICES] * 2
+
+
 def fuzz(target, folder, corpus, *options):
     """Return how many inputs ran, and the edges reached at first and at last."""
     seeds = folder / "seeds"
     seeds.mkdir()
-    if target in DEVICES:
-        record(target, folder, seeds)
+    if target not in PARSERS:
+        for number, steps in enumerate(recorded(target.removesuffix(IOMMU))):
+            (seeds / str(number)).write_bytes(steps[:LONGEST_DEVICE_INPUT])
         # QEMU frees memory maps late, so leaks are looked for only at the end.
         options += (f"-max_len={LONGEST_DEVICE_INPUT}", "-detect_leaks=0")
     else:
@@ -75,6 +93,8 @@ def fuzz(target, folder, corpus, *options):
         f"{result.stderr[-9000:]}\n"
         f"To see it again: {again} {kept(target, 'findings')}/FILE"
     )
+    if target not in PARSERS:
+        check_mode(target, result.stderr)
     first = re.search(r"INITED +cov: (\d+)", result.stderr)
     last = re.search(r"#(\d+)\s+DONE +cov: (\d+)", result.stderr)
     print(f"{target}: {last[1]} inputs, from {first[1]} edges to {last[2]}")
@@ -83,7 +103,7 @@ def fuzz(target, folder, corpus, *options):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_seeded_pass(target, tmp_path):
-    runs = 500 if target in DEVICES else 5000
+    runs = 5000 if target in PARSERS else 500
     corpus = tmp_path / "corpus"
     corpus.mkdir()
     ran, first, last = fuzz(target, tmp_path, corpus, "-seed=1", f"-runs={runs}")
@@ -92,7 +112,7 @@ def test_seeded_pass(target, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize("target", TARGETS)
-def test_ten_minutes(target, tmp_path):
+def test_half_an_hour(target, tmp_path):
     corpus = kept(target, "corpus")
     ran, _, _ = fuzz(target, tmp_path, corpus, f"-max_total_time={LONG_SECONDS}")
     assert ran > len(list(corpus.iterdir()))
