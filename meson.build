@@ -32,7 +32,7 @@ qemu = custom_target('qemu',
 # They link QEMU's own libraries, so they too are built in its tree.
 native_tests = {
   'rdma-qtest': ['hfi1-test', 'hns-test', 'irdma-gen2-test', 'irdma-gen3-test',
-                 'machine-test'],
+                 'machine-test', 'stall-test'],
   'rdma-unit': ['test-faults', 'test-roce', 'test-subnet', 'test-wire'],
 }
 test_names = []

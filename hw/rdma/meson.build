@@ -6,6 +6,7 @@ rdma_wire_sources = files(
   'wire/inbound.c',
   'wire/outbound.c',
   'wire/port.c',
+  'wire/presence.c',
   'wire/rule.c',
   'wire/socket.c',
 )
@@ -26,6 +27,7 @@ rdma_roce_sources = files(
   'roce/requester.c',
   'roce/responder.c',
   'roce/responses.c',
+  'roce/timeout.c',
 )
 # For its CRC-32, which uses the CPU's carry-less multiply.
 rdma_crc = dependency('libisal', required: false)

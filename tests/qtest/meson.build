@@ -16,6 +16,7 @@ rdma_qtests = {
   'irdma-gen2-test': irdma_qtests + files('ice.c'),
   'irdma-gen3-test': irdma_qtests,
   'machine-test': files('hns-driver.c'),
+  'stall-test': files('hns-driver.c', 'hns-objects.c'),
 }
 foreach name, sources : rdma_qtests
   program = executable(name, [name + '.c', 'function.c', sources, genh],

@@ -33,7 +33,7 @@ static bool dma(void *opaque, uint64_t address, void *data, size_t len,
     return true;
 }
 
-static bool has_room(void *opaque, const uint8_t *mac)
+static bool has_room(void *opaque, const uint8_t *mac, bool is_connected)
 {
     return !((End *)opaque)->rig->blocked;
 }
@@ -61,7 +61,19 @@ static uint8_t *place(void *opaque, const uint8_t *mac, size_t len)
     return NULL;
 }
 
-static const RoceHost host = { now, dma, has_room, send_frame, place };
+static WireCall call(void *opaque, const uint8_t *mac)
+{
+    return (WireCall) { .peer = !peer_of(opaque)->is_dead };
+}
+
+static bool call_has_ended(void *opaque, WireCall which)
+{
+    return !peer_of(opaque)->is_away || peer_of(opaque)->is_dead;
+}
+
+static const RoceHost host = {
+    now, dma, has_room, send_frame, place, call, call_has_ended,
+};
 
 static bool fetch_send(void *opaque, RoceQp *qp, RoceSend *send)
 {
@@ -198,6 +210,9 @@ void rig_free(Rig *rig)
 /* Batches vary in size, as they do on a socket. */
 static bool take_turn(End *end)
 {
+    if (end->is_away) {
+        return false;
+    }
     for (int left = g_rand_int_range(end->rig->random, 1, 20);
          left && end->inbox.length; left--) {
         g_autoptr(GBytes) frame = g_queue_pop_head(&end->inbox);
@@ -206,7 +221,7 @@ static bool take_turn(End *end)
                                    g_bytes_get_size(frame)));
     }
     return roce_work(&end->engine) || end->inbox.length ||
-           peer_of(end)->inbox.length;
+           (peer_of(end)->inbox.length && !peer_of(end)->is_away);
 }
 
 void rig_settle(Rig *rig)

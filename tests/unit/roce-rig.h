@@ -16,7 +16,7 @@
 #define RIG_QP      9
 #define RIG_MTU     1024
 #define RIG_WINDOW  32
-#define RIG_TIMEOUT (100 * SCALE_MS)
+#define RIG_TIMEOUT (100LL * SCALE_MS)
 
 typedef struct End {
     RoceEngine engine;
@@ -34,6 +34,8 @@ typedef struct End {
     RoceError error;
     RoceSide side;
     bool drained;
+    bool is_away;           /* like a process that the host does not run */
+    bool is_dead;           /* away, and known not to return */
 } End;
 
 typedef struct Rig {

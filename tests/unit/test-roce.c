@@ -119,6 +119,116 @@ static void test_retries(void)
     g_assert_cmpint(b->error, ==, ROCE_OK);
 }
 
+/* From deadline to deadline of the first end, with no doorbell. */
+static void run_until(Rig *rig, int64_t time)
+{
+    RoceEngine *engine = &rig->ends[0].engine;
+
+    for (int i = 0; engine->deadline <= time; i++) {
+        g_assert_cmpint(i, <, 100000);
+        rig->now = MAX(rig->now, engine->deadline);
+        roce_work(engine);
+    }
+    rig->now = time;
+}
+
+/* It has no retry to spare, and its peer has not read the request. */
+static End *write_to_stalled_peer(Rig *rig)
+{
+    End *a = &rig->ends[0];
+
+    a->qp.retry_limit = 0;
+    rig->ends[1].is_away = true;
+    rig_post(a, ROCE_VERB_WRITE, 0, 8, 0);
+    rig_settle(rig);
+    return a;
+}
+
+/* The answer to the roll call comes before the acknowledgement. */
+static void bring_back_peer(Rig *rig)
+{
+    rig->ends[1].is_away = false;
+    roce_calls_ended(&rig->ends[0].engine);
+    roce_work(&rig->ends[0].engine);
+}
+
+static void test_peer_stalls(void)
+{
+    for (int64_t stall = RIG_TIMEOUT; stall < WIRE_LONGEST_STALL; stall *= 2) {
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = write_to_stalled_peer(rig);
+
+        run_until(rig, stall);
+        bring_back_peer(rig);
+        rig_settle(rig);
+        g_assert_cmpint(a->error, ==, ROCE_OK);
+        g_assert_cmpuint(a->sent, ==, 1);
+        g_assert_cmpuint(a->engine.counters[ROCE_STALL_WAITS], ==, 1);
+    }
+}
+
+static void test_loss_counts_after_stall(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a;
+
+    rig->misfortune = 1;
+    a = write_to_stalled_peer(rig);
+    run_until(rig, 30 * RIG_TIMEOUT);
+    bring_back_peer(rig);
+    rig_run(rig);
+    g_assert_cmpint(a->error, ==, ROCE_ERROR_RETRIES);
+    g_assert_cmpint(rig->now, ==, 31 * RIG_TIMEOUT);
+}
+
+/* The timer is long overdue, and the peer's reply is yet to be read. */
+static void test_own_stall(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = write_to_stalled_peer(rig);
+
+    rig->ends[1].is_away = false;
+    run_until(rig, RIG_TIMEOUT - 1);
+    rig->now += 500 * RIG_TIMEOUT;
+    roce_work(&a->engine);
+    rig_settle(rig);
+    g_assert_cmpint(a->error, ==, ROCE_OK);
+    g_assert_cmpuint(a->sent, ==, 1);
+    g_assert_cmpuint(a->engine.counters[ROCE_STALL_WAITS], ==, 1);
+}
+
+static void test_dead_peer(void)
+{
+    g_autoptr(Rig) rig = rig_new(1, 0, true);
+    End *a = write_to_stalled_peer(rig);
+
+    rig->ends[1].is_dead = true;
+    rig_run(rig);
+    g_assert_cmpint(a->error, ==, ROCE_ERROR_RETRIES);
+    g_assert_cmpint(rig->now, ==, RIG_TIMEOUT);
+    g_assert_cmpuint(a->engine.counters[ROCE_STALL_WAITS], ==, 0);
+}
+
+/* One peer never answers, and another always answers late. */
+static void test_stalls_are_bounded(void)
+{
+    for (int answers = 0; answers < 2; answers++) {
+        g_autoptr(Rig) rig = rig_new(1, 0, true);
+        End *a = write_to_stalled_peer(rig);
+
+        while (!a->error) {
+            g_assert_cmpint(rig->now, <=, WIRE_LONGEST_STALL);
+            run_until(rig, rig->now + 10 * RIG_TIMEOUT);
+            if (answers) {
+                bring_back_peer(rig);
+                rig->ends[1].is_away = true;
+            }
+        }
+        g_assert_cmpint(a->error, ==, ROCE_ERROR_RETRIES);
+        g_assert_cmpint(rig->now, >=, WIRE_LONGEST_STALL);
+    }
+}
+
 static void test_rnr(void)
 {
     static const int microseconds[32] = {
@@ -508,6 +618,11 @@ int main(int argc, char **argv)
     g_test_add_data_func("/roce/delivery/5-percent", GINT_TO_POINTER(5),
                          test_delivery);
     g_test_add_func("/roce/retries", test_retries);
+    g_test_add_func("/roce/stalls/peer", test_peer_stalls);
+    g_test_add_func("/roce/stalls/then-loss", test_loss_counts_after_stall);
+    g_test_add_func("/roce/stalls/own", test_own_stall);
+    g_test_add_func("/roce/stalls/dead-peer", test_dead_peer);
+    g_test_add_func("/roce/stalls/bounded", test_stalls_are_bounded);
     g_test_add_func("/roce/rnr", test_rnr);
     g_test_add_func("/roce/late-receive", test_late_receive);
     g_test_add_func("/roce/window", test_window);

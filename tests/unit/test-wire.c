@@ -160,6 +160,148 @@ static void test_stalled_peer(const void *config)
     rig_close();
 }
 
+static void use_up_credit(void)
+{
+    RIG_AWAIT(rig_send_up_to(1, 2, 100000) ||
+              rig_counter(1, WIRE_TX_CREDIT_WAITS));
+}
+
+static void expect_nothing_lost(void)
+{
+    RIG_AWAIT(rig.nodes[2].received_from[1] == rig.nodes[1].sent);
+    g_assert_cmpuint(rig_drops(1) + rig_drops(2), ==, 0);
+    rig_close();
+}
+
+static void test_long_stall(const void *config)
+{
+    WireFabric *fabric;
+    WireCall call;
+
+    rig_open(3, false, config);
+    rig_start_all();
+    fabric = rig.nodes[1].fabric;
+    rig.nodes[2].is_away = true;
+    use_up_credit();
+    call = wire_fabric_call(fabric, 2);
+    rig_run_for(4 * SECOND);
+    g_assert_false(wire_fabric_has_room(fabric, WIRE_PEER_ALL, WIRE_LANE_DATA));
+
+    /* Now it no longer holds up the senders that it shares with others. */
+    rig_run_for(2 * SECOND);
+    g_assert_true(wire_fabric_has_room(fabric, WIRE_PEER_ALL, WIRE_LANE_DATA));
+    g_assert_true(wire_fabric_is_held_up(fabric, 2));
+    g_assert_false(wire_fabric_is_held_up(fabric, 3));
+    rig_run_for(WIRE_LONGEST_STALL - 7 * SECOND);
+    g_assert_true(rig_sees(1, 2));
+    g_assert_false(wire_fabric_call_has_ended(fabric, call));
+
+    rig.nodes[2].is_away = false;
+    RIG_AWAIT(wire_fabric_call_has_ended(fabric, call));
+    g_assert_cmpuint(rig_counter(1, WIRE_PEER_STALLS), ==, 1);
+    g_assert_cmpuint(rig_counter(2, WIRE_PEER_STALLS), ==, 0);
+    expect_nothing_lost();
+}
+
+static void test_all_stall(const void *config)
+{
+    rig_open(2, false, config);
+    rig_start_all();
+    rig.nodes[2].refuses_data = true;
+    use_up_credit();
+    rig_run_for(SECOND);
+    rig.now += 10 * WIRE_LONGEST_STALL;
+    for (int i = 0; i < 1000; i++) {
+        rig_step();
+        g_assert_true(rig_sees(1, 2) && rig_sees(2, 1));
+    }
+    rig.nodes[2].refuses_data = false;
+    expect_nothing_lost();
+}
+
+/* Both machines are stopped, so the receiver takes nothing. */
+static void test_pause(const void *config)
+{
+    rig_open(2, false, config);
+    rig_start_all();
+    rig.nodes[2].refuses_data = true;
+    use_up_credit();
+    wire_fabric_set_paused(rig.nodes[1].fabric, true);
+    rig_run_for(30 * SECOND);
+    wire_fabric_set_paused(rig.nodes[1].fabric, false);
+    rig_run_for(SECOND);
+    rig.nodes[2].refuses_data = false;
+    expect_nothing_lost();
+}
+
+static void test_stall_is_bounded(void)
+{
+    WireCall call;
+
+    rig_open(2, false, &roomy);
+    rig_start_all();
+    rig.nodes[2].is_away = true;
+    call = wire_fabric_call(rig.nodes[1].fabric, 2);
+    rig_run_for(WIRE_LONGEST_STALL + SECOND);
+    g_assert_false(rig_sees(1, 2));
+    g_assert_true(wire_fabric_call_has_ended(rig.nodes[1].fabric, call));
+    rig.nodes[2].is_away = false;
+    RIG_AWAIT(rig_sees(1, 2));
+    rig_close();
+}
+
+static void test_call_to_dead_peer(void)
+{
+    WireFabric *fabric;
+    WireCall calls[2];
+
+    rig_open(4, false, &roomy);
+    rig_start_all();
+    fabric = rig.nodes[1].fabric;
+    rig_kill(2);
+    rig_kill(3);
+    rig.nodes[4].is_away = true;
+    calls[0] = wire_fabric_call(fabric, 3);
+    calls[1] = wire_fabric_call(fabric, 4);
+    rig_run_for(SECOND);
+    g_assert_true(wire_fabric_call_has_ended(fabric, calls[0]));
+    g_assert_cmpint(wire_fabric_call(fabric, 3).peer, ==, 0);
+    g_assert_false(wire_fabric_call_has_ended(fabric, calls[1]));
+
+    /* One that is killed in its stall is found out too. */
+    rig_run_for(20 * SECOND);
+    rig_kill(4);
+    rig_run_for(7 * SECOND);
+    g_assert_true(wire_fabric_call_has_ended(fabric, calls[1]));
+    g_assert_false(rig_sees(1, 4));
+    rig_close();
+}
+
+static void test_calls(void)
+{
+    WireFabric *fabric;
+    WireCall first, second;
+
+    open_pair(&roomy);
+    fabric = rig.nodes[1].fabric;
+    /* A peer whose machine is stopped answers, and a lost call is repeated. */
+    rig.nodes[2].refuses_data = true;
+    use_up_credit();
+    rig.relay.loss[0] = 1;
+    first = wire_fabric_call(fabric, 2);
+    second = wire_fabric_call(fabric, 2);
+    rig_run_for(100 * SCALE_MS);
+    g_assert_false(wire_fabric_call_has_ended(fabric, first));
+    rig.relay.loss[0] = 0;
+    RIG_AWAIT(wire_fabric_call_has_ended(fabric, first));
+
+    /* The answer to an earlier call says nothing of a later one. */
+    g_assert_false(wire_fabric_call_has_ended(fabric, second));
+    RIG_AWAIT(wire_fabric_call_has_ended(fabric, second));
+    g_assert_cmpuint(wire_fabric_calls_ended(fabric), ==, 2);
+    rig_close();
+}
+
 static void test_late_peer(const void *config)
 {
     rig_open(2, true, config);
@@ -316,8 +458,14 @@ int main(int argc, char **argv)
     add_on_both_paths("all-credit-lost", test_all_credit_lost);
     add_on_both_paths("many-senders", test_many_senders);
     add_on_both_paths("stalled-peer", test_stalled_peer);
+    add_on_both_paths("long-stall", test_long_stall);
+    add_on_both_paths("all-stall", test_all_stall);
+    add_on_both_paths("pause", test_pause);
     add_on_both_paths("late-peer", test_late_peer);
     add_on_both_paths("restart", test_restart);
+    g_test_add_func("/wire/stall-is-bounded", test_stall_is_bounded);
+    g_test_add_func("/wire/calls", test_calls);
+    g_test_add_func("/wire/call-to-dead-peer", test_call_to_dead_peer);
     g_test_add_func("/wire/departure", test_departure);
     g_test_add_func("/wire/multicast", test_multicast);
     g_test_add_func("/wire/bad-datagrams", test_bad_datagrams);

@@ -231,6 +231,7 @@ static void set_running(RdmaSim *dev, bool running)
 {
     rdma_sim_land_writes(dev);
     dev->running = running;
+    wire_fabric_set_paused(wire_port_fabric(dev->port), !running);
 }
 
 static void on_run_state(void *opaque, bool running, RunState state)

@@ -42,9 +42,19 @@ static const char *const lan_counter_names[LAN_COUNTER_COUNT] = {
     [LAN_DROP_RX_NO_BUFFER] = "drop-rx-lan-no-buffer",
 };
 
+static WireFabric *fabric_of(RoceAdapter *adapter)
+{
+    return wire_port_fabric(adapter->dev.port);
+}
+
 static WireDirectory *directory_of(RoceAdapter *adapter)
 {
-    return wire_fabric_directory(wire_port_fabric(adapter->dev.port));
+    return wire_fabric_directory(fabric_of(adapter));
+}
+
+static bool is_other_node(RoceAdapter *adapter, int peer)
+{
+    return peer > 0 && peer != directory_of(adapter)->self;
 }
 
 static bool is_ours(const RoceAdapter *adapter, const uint8_t *mac)
@@ -125,7 +135,7 @@ static LanCounter take_frame(RoceAdapter *adapter, const WirePacket *packet)
     if (packet->len < ETH_HLEN) {
         return LAN_DROP_RX_RUNT;
     }
-    if (packet->peer > 0 && packet->peer != directory_of(adapter)->self) {
+    if (is_other_node(adapter, packet->peer)) {
         wire_bridge_learn(&adapter->bridge, frame + ETH_ALEN, packet->peer);
     }
     for_us = is_ours(adapter, frame) || is_multicast_ether_addr(frame);
@@ -178,7 +188,7 @@ static bool far_end_is_up(RoceAdapter *adapter, bool near_end)
 
     if (self->announcement[0] != near_end) {
         self->announcement[0] = near_end;
-        wire_fabric_announce(wire_port_fabric(adapter->dev.port));
+        wire_fabric_announce(fabric_of(adapter));
     }
     return far->present && far->announcement[0];
 }
@@ -199,6 +209,12 @@ static void follow_carrier(RoceAdapter *adapter)
 
 int64_t roce_adapter_work(RoceAdapter *adapter)
 {
+    uint64_t calls_ended = wire_fabric_calls_ended(fabric_of(adapter));
+
+    if (calls_ended != adapter->calls_ended) {
+        adapter->calls_ended = calls_ended;
+        roce_calls_ended(&adapter->engine);
+    }
     follow_carrier(adapter);
     if (roce_work(&adapter->engine)) {
         rdma_sim_wake(&adapter->dev);
@@ -282,12 +298,16 @@ static bool host_dma(void *opaque, uint64_t address, void *data, size_t len,
                    rdma_sim_dma_read(opaque, address, data, len);
 }
 
-static bool host_has_room(void *opaque, const uint8_t *mac)
+static bool host_has_room(void *opaque, const uint8_t *mac, bool is_connected)
 {
     RoceAdapter *adapter = opaque;
+    int peer = route(adapter, mac);
 
-    return wire_port_has_room(adapter->dev.port, route(adapter, mac),
-                              WIRE_LANE_DATA);
+    if (is_connected && adapter->carrier && is_other_node(adapter, peer) &&
+        wire_fabric_is_held_up(fabric_of(adapter), peer)) {
+        return false;
+    }
+    return wire_port_has_room(adapter->dev.port, peer, WIRE_LANE_DATA);
 }
 
 static void host_send(void *opaque, const uint8_t *frame, size_t len)
@@ -302,12 +322,31 @@ static uint8_t *host_place(void *opaque, const uint8_t *mac, size_t len)
     return wire_port_place(adapter->dev.port, route(adapter, mac), len);
 }
 
+static WireCall host_call(void *opaque, const uint8_t *mac)
+{
+    RoceAdapter *adapter = opaque;
+    int peer = route(adapter, mac);
+
+    /* With no cable, it does not matter whether the peer runs. */
+    if (!adapter->carrier || !is_other_node(adapter, peer)) {
+        return (WireCall) { };
+    }
+    return wire_fabric_call(fabric_of(adapter), peer);
+}
+
+static bool host_call_has_ended(void *opaque, WireCall call)
+{
+    return wire_fabric_call_has_ended(fabric_of(opaque), call);
+}
+
 static const RoceHost engine_host = {
     .now = host_now,
     .dma = host_dma,
     .has_room = host_has_room,
     .send = host_send,
     .place = host_place,
+    .call = host_call,
+    .call_has_ended = host_call_has_ended,
 };
 
 static bool open_port(RoceAdapter *adapter, Error **errp)

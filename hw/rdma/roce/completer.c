@@ -55,7 +55,11 @@ static void progress_to(RoceQp *qp, int64_t psn)
     requester->next_psn = MAX(requester->next_psn, psn);
     requester->rewound = requester->not_ready = false;
     requester->retries = requester->rnr_retries = 0;
-    roce_set_timer(qp, psn < requester->next_psn ? qp->timeout : 0);
+    if (psn < requester->next_psn) {
+        roce_timeout_start(qp);
+    } else {
+        roce_set_timer(qp, 0);
+    }
     roce_complete_finished(qp);
     roce_schedule(qp);
 }
@@ -115,12 +119,12 @@ static void retry_after_gap(RoceQp *qp, RoceCounter evidence)
     }
 }
 
-void roce_timer_expired(RoceQp *qp)
+void roce_timer_expired(RoceQp *qp, int64_t deadline, int64_t now)
 {
     if (qp->requester.not_ready) {
         qp->requester.not_ready = false;
         roce_schedule(qp);
-    } else {
+    } else if (roce_timeout_step(qp, deadline, now)) {
         qp->engine->counters[ROCE_TIMEOUTS]++;
         retry(qp);
     }

@@ -78,13 +78,20 @@ static void run_timers(RoceEngine *engine)
     }
     engine->deadline = WIRE_NEVER;
     QTAILQ_FOREACH_SAFE(qp, &engine->timed, timed, next) {
-        if (qp->deadline <= now) {
+        int64_t deadline = qp->deadline;
+
+        if (deadline <= now || roce_timeout_has_answer(qp)) {
             roce_set_timer(qp, 0);
-            roce_timer_expired(qp);
+            roce_timer_expired(qp, deadline, now);
         } else {
             engine->deadline = MIN(engine->deadline, qp->deadline);
         }
     }
+}
+
+void roce_calls_ended(RoceEngine *engine)
+{
+    engine->deadline = 0;
 }
 
 /* The two directions alternate, so that neither starves the other. */
@@ -143,7 +150,7 @@ bool roce_qp_doorbell(RoceQp *qp)
 bool roce_has_room(RoceQp *qp, const RocePath *path)
 {
     return qp->engine->host->has_room(qp->engine->opaque,
-                                      path->destination_mac);
+                                      path->destination_mac, !qp->is_datagram);
 }
 
 uint8_t *roce_begin(RoceEngine *engine, const RocePath *path,

@@ -67,7 +67,13 @@ RoceStep roce_request_step(RoceQp *qp);
 /* completer.c */
 void roce_complete_finished(RoceQp *qp);
 void roce_take_response(RoceQp *qp, const RocePacket *packet);
-void roce_timer_expired(RoceQp *qp);
+void roce_timer_expired(RoceQp *qp, int64_t deadline, int64_t now);
+
+/* timeout.c */
+void roce_timeout_start(RoceQp *qp);
+/* At the QP's deadline, or after an answer. Return true if it has run out. */
+bool roce_timeout_step(RoceQp *qp, int64_t deadline, int64_t now);
+bool roce_timeout_has_answer(const RoceQp *qp);
 
 /* responder.c */
 void roce_take_request(RoceQp *qp, const RocePacket *packet);

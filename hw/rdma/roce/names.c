@@ -73,6 +73,7 @@ const char *const roce_counter_names[ROCE_COUNTER_COUNT] = {
     [ROCE_RX_SEQUENCE_NAKS] = "rx-sequence-naks",
     [ROCE_IMPLIED_NAKS] = "implied-naks",
     [ROCE_TIMEOUTS] = "timeouts",
+    [ROCE_STALL_WAITS] = "stall-waits",
     [ROCE_TX_RETRANSMISSIONS] = "tx-retransmissions",
     [ROCE_RX_DUPLICATES] = "rx-duplicates",
     [ROCE_QP_ERRORS] = "qp-errors",

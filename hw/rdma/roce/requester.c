@@ -193,7 +193,7 @@ static void advance(RoceQp *qp, RoceSend *send)
         requester->unacknowledged = requester->next_psn;
         roce_complete_finished(qp);
     } else if (!qp->deadline) {
-        roce_set_timer(qp, qp->timeout);
+        roce_timeout_start(qp);
     }
 }
 

@@ -10,9 +10,6 @@
 #include "fabric.h"
 #include "trace.h"
 
-#define GREETING_INTERVAL   (250 * SCALE_MS)
-#define PEER_TIMEOUT        (5 * NANOSECONDS_PER_SECOND)
-
 const char *const wire_counter_names[WIRE_COUNTER_COUNT] = {
     [WIRE_TX_PACKETS] = "wire-tx-packets",
     [WIRE_TX_DATAGRAMS] = "wire-tx-datagrams",
@@ -20,6 +17,7 @@ const char *const wire_counter_names[WIRE_COUNTER_COUNT] = {
     [WIRE_RX_PACKETS] = "wire-rx-packets",
     [WIRE_RX_DATAGRAMS] = "wire-rx-datagrams",
     [WIRE_PEER_RESTARTS] = "wire-peer-restarts",
+    [WIRE_PEER_STALLS] = "wire-peer-stalls",
     [WIRE_DROP_PEER_ABSENT] = "drop-peer-absent",
     [WIRE_DROP_PEER_STALLED] = "drop-peer-stalled",
     [WIRE_DROP_SEND_ERROR] = "drop-send-error",
@@ -72,7 +70,7 @@ void wire_signal(WireFabric *fabric, WirePeer *peer, WireType type)
     wire_transmit(fabric, peer, type, 0, datagram, sizeof(datagram));
 }
 
-static void greet(WireFabric *fabric, WirePeer *peer)
+void wire_greet(WireFabric *fabric, WirePeer *peer)
 {
     const WireNode *self = own_node(fabric);
     struct QEMU_PACKED {
@@ -101,17 +99,12 @@ static void greet(WireFabric *fabric, WirePeer *peer)
                   sizeof(WireHeader) + sizeof(WireGreeting) + used);
 }
 
-static void greet_all(WireFabric *fabric)
-{
-    for (int i = 0; i < fabric->peer_count; i++) {
-        greet(fabric, &fabric->peers[i]);
-    }
-}
-
 void wire_fabric_announce(WireFabric *fabric)
 {
     fabric->serial++;
-    greet_all(fabric);
+    for (int i = 0; i < fabric->peer_count; i++) {
+        wire_greet(fabric, &fabric->peers[i]);
+    }
 }
 
 /* Greetings repeat, so a peer gets one warning until it restarts. */
@@ -133,10 +126,11 @@ warn_about(WireFabric *fabric, WirePeer *peer, const char *format, ...)
     fabric->ops->warn(fabric->opaque, message->str);
 }
 
-static void lose_peer(WireFabric *fabric, WirePeer *peer)
+void wire_lose_peer(WireFabric *fabric, WirePeer *peer)
 {
     trace_wire_peer_present(peer->number, false);
     peer->node->present = false;
+    wire_presence_end_calls(fabric, peer);
     for (int i = 0; i < WIRE_LANE_COUNT; i++) {
         wire_outbound_discard(fabric, &peer->out[i], WIRE_DROP_PEER_ABSENT);
     }
@@ -169,7 +163,7 @@ static void meet_incarnation(WireFabric *fabric, WirePeer *peer,
 {
     if (peer->incarnation) {
         fabric->counters[WIRE_PEER_RESTARTS]++;
-        lose_peer(fabric, peer);
+        wire_lose_peer(fabric, peer);
     }
     peer->incarnation = le32_to_cpu(header->sender);
     peer->serial = 0;
@@ -214,7 +208,7 @@ static bool take_greeting(WireFabric *fabric, WirePeer *peer,
                                   WIRE_MIN_WINDOW);
     }
     if (is_new || le32_to_cpu(header->receiver) != fabric->incarnation) {
-        greet(fabric, peer);
+        wire_greet(fabric, peer);
     }
     return true;
 }
@@ -233,6 +227,9 @@ static bool is_well_formed(const WireHeader *header, size_t len)
                body <= sizeof(WireGreeting) + WIRE_ANNOUNCEMENT_SIZE;
     case WIRE_TYPE_PACKETS:
         return wire_records_valid((const uint8_t *)(header + 1), body);
+    case WIRE_TYPE_CALL:
+    case WIRE_TYPE_ANSWER:
+        return body == sizeof(uint64_t);
     default:
         return header->type < WIRE_TYPE_PACKETS && !body;
     }
@@ -260,10 +257,10 @@ static void take_current(WireFabric *fabric, WirePeer *peer,
                          const WireHeader *header, size_t len)
 {
     if (header->type == WIRE_TYPE_GOODBYE) {
-        lose_peer(fabric, peer);
+        wire_lose_peer(fabric, peer);
         return;
     }
-    peer->last_heard = fabric->ops->now(fabric->opaque);
+    wire_presence_heard(fabric, peer);
     if (!peer->node->present) {
         trace_wire_peer_present(peer->number, true);
         peer->node->present = true;
@@ -278,6 +275,9 @@ static void take_current(WireFabric *fabric, WirePeer *peer,
         wire_inbound_packets(fabric, peer, header->lane,
                              le64_to_cpu(header->lanes[header->lane].sent),
                              (const uint8_t *)header, len);
+    } else if (header->type == WIRE_TYPE_CALL ||
+               header->type == WIRE_TYPE_ANSWER) {
+        wire_presence_take(fabric, peer, header);
     }
     if (header->type == WIRE_TYPE_PROBE) {
         wire_signal(fabric, peer, WIRE_TYPE_CREDIT);
@@ -339,6 +339,9 @@ WireBatch wire_fabric_receive(WireFabric *fabric)
         };
     }
     count = recvmmsg(fabric->sock.fd, messages, WIRE_RECEIVE_BATCH, 0, NULL);
+    if (count < 0) {
+        wire_presence_take_refusals(fabric);
+    }
     for (int i = 0; i < count; i++) {
         take_datagram(fabric, wire_socket_find(&fabric->sock, &sources[i]),
                       fabric->buffers[i], messages[i].msg_len);
@@ -353,19 +356,9 @@ void wire_fabric_tick(WireFabric *fabric)
     int64_t now = fabric->ops->now(fabric->opaque);
 
     if (now >= fabric->next_greeting) {
-        /* If this process was held up, the silence is not the peers' fault. */
-        int64_t overslept = now - fabric->next_greeting;
-
-        for (int i = 0; i < fabric->peer_count; i++) {
-            WirePeer *peer = &fabric->peers[i];
-
-            peer->last_heard = MIN(now, peer->last_heard + overslept);
-            if (peer->node->present && now - peer->last_heard > PEER_TIMEOUT) {
-                lose_peer(fabric, peer);
-            }
-        }
-        greet_all(fabric);
-        fabric->next_greeting = now + GREETING_INTERVAL;
+        wire_presence_round(fabric);
+        wire_outbound_round(fabric);
+        fabric->next_greeting = now + WIRE_ROUND;
     }
     if (now >= fabric->next_retry) {
         wire_outbound_retry(fabric, now);
@@ -476,7 +469,7 @@ void wire_fabric_leave(WireFabric *fabric)
 {
     for (int i = 0; i < fabric->peer_count; i++) {
         wire_signal(fabric, &fabric->peers[i], WIRE_TYPE_GOODBYE);
-        lose_peer(fabric, &fabric->peers[i]);
+        wire_lose_peer(fabric, &fabric->peers[i]);
     }
 }
 
@@ -485,7 +478,7 @@ void wire_fabric_free(WireFabric *fabric)
     for (int i = 0; i < fabric->peer_count; i++) {
         WirePeer *peer = &fabric->peers[i];
 
-        lose_peer(fabric, peer);
+        wire_lose_peer(fabric, peer);
         for (int lane = 0; lane < WIRE_LANE_COUNT; lane++) {
             wire_inbound_restart(fabric, &peer->in[lane], 0);
             g_free(peer->in[lane].partial);

@@ -13,9 +13,14 @@
 #include "socket.h"
 
 #define WIRE_MAGIC          0x68666973  /* "hfis" */
-#define WIRE_VERSION        1
+#define WIRE_VERSION        2
 #define WIRE_MAX_DATAGRAM   65536
 #define WIRE_MIN_WINDOW     8192
+
+/* Each round of greetings takes this long, if the process runs. */
+#define WIRE_ROUND          (250 * SCALE_MS)
+#define WIRE_ROUNDS(time)   ((time) / WIRE_ROUND)
+#define WIRE_ABSENT_ROUNDS  WIRE_ROUNDS(5 * NANOSECONDS_PER_SECOND)
 
 typedef enum WireType {
     WIRE_TYPE_GREETING,
@@ -23,6 +28,8 @@ typedef enum WireType {
     WIRE_TYPE_CREDIT,
     WIRE_TYPE_PROBE,    /* a credit datagram that asks for one in return */
     WIRE_TYPE_PACKETS,
+    WIRE_TYPE_CALL,     /* a 64-bit serial number follows */
+    WIRE_TYPE_ANSWER,   /* and here the call's */
 } WireType;
 
 /* Every field of a datagram is little-endian. */
@@ -85,6 +92,7 @@ typedef struct WireOutbound {
     uint64_t consumed;
     uint32_t window;
     int64_t waiting_since;  /* WIRE_NEVER while credit lasts */
+    unsigned age;           /* the rounds of that wait that count */
     bool stalled;
 } WireOutbound;
 
@@ -103,7 +111,12 @@ typedef struct WirePeer {
     WireNode *node;
     uint32_t incarnation;
     uint32_t serial;
-    int64_t last_heard;
+    unsigned silence;       /* rounds begun since it was last heard */
+    unsigned next_greeting; /* at this much silence */
+    bool is_dead;           /* its host says that it has no socket */
+    uint64_t answered;      /* the serial numbers of roll calls */
+    uint64_t called;
+    uint64_t wanted;
     size_t datagram_limit;
     bool warned;
     WireOutbound out[WIRE_LANE_COUNT];
@@ -123,6 +136,8 @@ struct WireFabric {
     uint32_t serial;
     uint32_t windows[WIRE_LANE_COUNT];
     bool unflushed;
+    bool paused;
+    uint64_t calls_ended;
     unsigned held_datagrams;
     int resume_turn;
     int64_t next_greeting;
@@ -147,12 +162,35 @@ static inline WirePeer *wire_peer(const WireFabric *fabric, int number)
     return &fabric->peers[number - 1 - (number > fabric->directory.self)];
 }
 
+/* Its rounds drift against ours, so one may pass with no greeting. */
+static inline bool wire_peer_is_silent(const WirePeer *peer)
+{
+    return peer->silence > 2;
+}
+
+static inline bool wire_peer_is_held_up(const WirePeer *peer)
+{
+    return peer->silence > WIRE_ABSENT_ROUNDS && peer->node->present;
+}
+
 /* fabric.c */
+void wire_greet(WireFabric *fabric, WirePeer *peer);
+void wire_lose_peer(WireFabric *fabric, WirePeer *peer);
 int wire_transmit(WireFabric *fabric, WirePeer *peer, WireType type,
                   WireLane lane, uint8_t *datagram, size_t len);
 void wire_signal(WireFabric *fabric, WirePeer *peer, WireType type);
 
+/* presence.c */
+void wire_presence_round(WireFabric *fabric);
+void wire_presence_heard(WireFabric *fabric, WirePeer *peer);
+/* A call or an answer. */
+void wire_presence_take(WireFabric *fabric, WirePeer *peer,
+                        const WireHeader *header);
+void wire_presence_take_refusals(WireFabric *fabric);
+void wire_presence_end_calls(WireFabric *fabric, WirePeer *peer);
+
 /* outbound.c */
+void wire_outbound_round(WireFabric *fabric);
 void wire_outbound_credit(WireFabric *fabric, WireOutbound *out,
                           uint64_t consumed);
 void wire_outbound_discard(WireFabric *fabric, WireOutbound *out,

@@ -67,6 +67,7 @@ static bool transmit_first(WireFabric *fabric, WirePeer *peer, WireLane lane)
             trace_wire_credit_wait(peer->number, lane);
             fabric->counters[WIRE_TX_CREDIT_WAITS]++;
             out->waiting_since = fabric->ops->now(fabric->opaque);
+            out->age = 0;
             retry_after(fabric, PROBE_INTERVAL);
         }
         return false;
@@ -116,6 +117,32 @@ bool wire_fabric_is_unflushed(const WireFabric *fabric)
     return fabric->unflushed;
 }
 
+void wire_fabric_set_paused(WireFabric *fabric, bool paused)
+{
+    fabric->paused = paused;
+}
+
+/* Packets age only while both processes run, and our own machine does. */
+void wire_outbound_round(WireFabric *fabric)
+{
+    for (int i = 0; i < fabric->peer_count && !fabric->paused; i++) {
+        WirePeer *peer = &fabric->peers[i];
+
+        for (int lane = 0; lane < WIRE_LANE_COUNT; lane++) {
+            WireOutbound *out = &peer->out[lane];
+
+            if (out->waiting_since == WIRE_NEVER || wire_peer_is_silent(peer)) {
+                continue;
+            }
+            if (++out->age > WIRE_ROUNDS(PACKET_LIFETIME)) {
+                trace_wire_err_stalled(peer->number, lane);
+                wire_outbound_discard(fabric, out, WIRE_DROP_PEER_STALLED);
+                out->stalled = true;
+            }
+        }
+    }
+}
+
 void wire_outbound_retry(WireFabric *fabric, int64_t now)
 {
     fabric->next_retry = WIRE_NEVER;
@@ -131,13 +158,8 @@ void wire_outbound_retry(WireFabric *fabric, int64_t now)
             if (out->waiting_since == WIRE_NEVER) {
                 continue;
             }
-            if (now - out->waiting_since > PACKET_LIFETIME) {
-                trace_wire_err_stalled(peer->number, lane);
-                wire_outbound_discard(fabric, out, WIRE_DROP_PEER_STALLED);
-                out->stalled = true;
-                continue;
-            }
-            if (now - out->waiting_since >= PROBE_INTERVAL) {
+            if (now - out->waiting_since >= PROBE_INTERVAL &&
+                !wire_peer_is_silent(peer)) {
                 wire_signal(fabric, peer, WIRE_TYPE_PROBE);
             }
             /* Back off, so that probes do not fill a busy peer's socket. */
@@ -255,13 +277,18 @@ void wire_fabric_send(WireFabric *fabric, const WirePacket *packet)
     }
 }
 
+static bool has_room(const WirePeer *peer, WireLane lane)
+{
+    return peer->out[lane].queued < QUEUE_FULL || wire_peer_is_held_up(peer);
+}
+
 bool wire_fabric_has_room(WireFabric *fabric, int peer, WireLane lane)
 {
     if (peer != WIRE_PEER_ALL) {
-        return wire_peer(fabric, peer)->out[lane].queued < QUEUE_FULL;
+        return has_room(wire_peer(fabric, peer), lane);
     }
     for (int i = 0; i < fabric->peer_count; i++) {
-        if (fabric->peers[i].out[lane].queued >= QUEUE_FULL) {
+        if (!has_room(&fabric->peers[i], lane)) {
             return false;
         }
     }

@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include <linux/errqueue.h>
 #include "qapi/error.h"
 #include "qemu/sockets.h"
 #include "socket.h"
@@ -15,6 +16,7 @@
 #define UDP_HEADER          8
 #define IPV4_HEADER         20
 #define IPV6_HEADER         40
+#define SEND_ATTEMPTS       3
 
 static bool is_v4(const WireAddress *address)
 {
@@ -166,12 +168,15 @@ static bool bind_node(WireSocket *sock, const WireConfig *config, Error **errp)
     /* Linux grants twice what is asked, up to twice net.core.rmem_max. */
     int size = config->socket_buffer / 2;
     socklen_t size_len = sizeof(size);
+    int on = 1;
 
     sock->fd = qemu_socket(own->any.sa_family, SOCK_DGRAM | SOCK_NONBLOCK, 0);
     if (sock->fd < 0 ||
         bind(sock->fd, &own->any, address_size(own)) ||
         setsockopt(sock->fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size)) ||
         setsockopt(sock->fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size)) ||
+        setsockopt(sock->fd, is_v4(own) ? IPPROTO_IP : IPPROTO_IPV6,
+                   is_v4(own) ? IP_RECVERR : IPV6_RECVERR, &on, sizeof(on)) ||
         getsockopt(sock->fd, SOL_SOCKET, SO_RCVBUF, &size, &size_len)) {
         error_setg_errno(errp, errno, "property 'fabric': node %u cannot bind "
                          "its entry, UDP port %d", config->node,
@@ -248,6 +253,41 @@ int wire_socket_send(const WireSocket *sock, int node, const void *data,
 {
     const WireAddress *address = &sock->addresses[node];
 
-    return sendto(sock->fd, data, len, 0, &address->any,
-                  address_size(address)) < 0 ? -errno : 0;
+    /* An ICMP error fails the socket's next call, whoever that is for. */
+    for (int i = 0; i < SEND_ATTEMPTS; i++) {
+        if (sendto(sock->fd, data, len, 0, &address->any,
+                   address_size(address)) >= 0) {
+            return 0;
+        }
+    }
+    return -errno;
+}
+
+int wire_socket_refusal(const WireSocket *sock)
+{
+    WireAddress address = { };
+    union {
+        struct cmsghdr header;
+        uint8_t space[CMSG_SPACE(sizeof(struct sock_extended_err) +
+                                 sizeof(WireAddress))];
+    } control;
+    struct msghdr message = {
+        .msg_name = &address,
+        .msg_namelen = sizeof(address),
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
+    struct sock_extended_err error;
+
+    if (recvmsg(sock->fd, &message, MSG_ERRQUEUE) < 0) {
+        return -1;
+    }
+    if (!CMSG_FIRSTHDR(&message)) {
+        return 0;
+    }
+    memcpy(&error, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(error));
+    if (error.ee_errno != ECONNREFUSED && error.ee_errno != EHOSTUNREACH) {
+        return 0;
+    }
+    return wire_socket_find(sock, &address);
 }

@@ -36,4 +36,10 @@ size_t wire_socket_datagram_limit(const WireSocket *sock, int node,
 int wire_socket_send(const WireSocket *sock, int node, const void *data,
                      size_t len);
 
+/*
+ * Take the next ICMP error. Return the node whose host has refused a datagram,
+ * 0 for any other error, or -1 if there is none.
+ */
+int wire_socket_refusal(const WireSocket *sock);
+
 #endif

@@ -67,6 +67,7 @@ struct RoceAdapter {
     RoceEngine engine;
     WireBridge bridge;
     bool carrier;
+    uint64_t calls_ended;   /* as the engine last heard */
     uint64_t counters[LAN_COUNTER_COUNT];
     uint64_t enabled_vectors;
     uint64_t pending_vectors;

@@ -10,6 +10,7 @@
 #include "qemu/queue.h"
 #include "hw/rdma/address.h"
 #include "hw/rdma/roce-packet.h"
+#include "hw/rdma/wire.h"
 
 #define ROCE_MAX_SGES       32
 #define ROCE_MAX_INLINE     512
@@ -97,6 +98,7 @@ typedef enum RoceCounter {
     ROCE_RX_SEQUENCE_NAKS,
     ROCE_IMPLIED_NAKS,
     ROCE_TIMEOUTS,
+    ROCE_STALL_WAITS,
     ROCE_TX_RETRANSMISSIONS,
     ROCE_RX_DUPLICATES,
     ROCE_QP_ERRORS,
@@ -279,6 +281,14 @@ typedef struct RoceResponder {
     struct RoceAtomicLog *atomics;
 } RoceResponder;
 
+typedef struct RoceTimer {
+    WireCall call;          /* under way, if it has a peer */
+    int64_t due;            /* when the present half should have ended */
+    int64_t excused;        /* the time that has not counted */
+    uint8_t halves;         /* that have counted */
+    bool is_late;
+} RoceTimer;
+
 /* A front end embeds it, and may change the first group at any time. */
 typedef struct RoceQp {
     uint32_t pd;
@@ -302,6 +312,7 @@ typedef struct RoceQp {
     RoceResponder responder;
     unsigned windows;
     int64_t deadline;
+    RoceTimer timer;
     QTAILQ_ENTRY(RoceQp) ready;
     QTAILQ_ENTRY(RoceQp) timed;
 } RoceQp;
@@ -310,11 +321,18 @@ typedef struct RoceHost {
     int64_t (*now)(void *opaque);
     bool (*dma)(void *opaque, uint64_t address, void *data, size_t len,
                 bool write);
-    /* send() follows only when has_room() has just said yes. */
-    bool (*has_room)(void *opaque, const uint8_t *destination_mac);
+    /*
+     * send() follows only when has_room() has just said yes. A connected QP
+     * has no other peer to serve, so it may be kept waiting for longer.
+     */
+    bool (*has_room)(void *opaque, const uint8_t *destination_mac,
+                     bool is_connected);
     void (*send)(void *opaque, const uint8_t *frame, size_t len);
     /* Where the next frame is best built, or NULL. */
     uint8_t *(*place)(void *opaque, const uint8_t *destination_mac, size_t len);
+    /* A roll call, with no peer if there is no process to wait for. */
+    WireCall (*call)(void *opaque, const uint8_t *destination_mac);
+    bool (*call_has_ended)(void *opaque, WireCall call);
 } RoceHost;
 
 /* None of these may call back into the engine, but to look something up. */
@@ -368,6 +386,8 @@ bool roce_receive(RoceEngine *engine, const uint8_t *frame, size_t len);
  * engine->deadline.
  */
 bool roce_work(RoceEngine *engine);
+/* Have the next roce_work() see to the QPs that wait for a roll call. */
+void roce_calls_ended(RoceEngine *engine);
 
 void roce_qp_add(RoceEngine *engine, RoceQp *qp, uint32_t number,
                  bool is_datagram);

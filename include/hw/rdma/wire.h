@@ -12,6 +12,8 @@
 #define WIRE_ANNOUNCEMENT_SIZE  1088
 #define WIRE_RECEIVE_BATCH      8
 #define WIRE_NEVER              INT64_MAX
+/* How many nanoseconds a peer's process may fail to run before it is absent. */
+#define WIRE_LONGEST_STALL      (120 * 1000000000LL)
 
 /* Nodes count from 1, which leaves these for a packet's peer. */
 #define WIRE_PEER_MANAGER       0
@@ -65,6 +67,7 @@ typedef enum WireCounter {
     WIRE_RX_PACKETS,
     WIRE_RX_DATAGRAMS,
     WIRE_PEER_RESTARTS,
+    WIRE_PEER_STALLS,
     WIRE_DROP_PEER_ABSENT,
     WIRE_DROP_PEER_STALLED,
     WIRE_DROP_SEND_ERROR,
@@ -131,6 +134,29 @@ void wire_fabric_flush(WireFabric *fabric);
 bool wire_fabric_is_unflushed(const WireFabric *fabric);
 /* Where to build the next data packet, to save a copy, or NULL. */
 uint8_t *wire_fabric_place(WireFabric *fabric, int peer, size_t len);
+
+/* While our own machine is stopped, packets that wait for credit do not age. */
+void wire_fabric_set_paused(WireFabric *fabric, bool paused);
+/*
+ * Whether a peer has been silent so long that senders no longer wait for room,
+ * as they may have other peers to serve.
+ */
+bool wire_fabric_is_held_up(const WireFabric *fabric, int peer);
+
+/*
+ * A roll call. A peer's process answers it whatever its guest and its rules
+ * do, once it has read all that we sent before. The call also ends when the
+ * peer is found dead or absent. If it is so already, the call's peer is 0.
+ */
+typedef struct WireCall {
+    int peer;
+    uint64_t serial;
+} WireCall;
+
+WireCall wire_fabric_call(WireFabric *fabric, int peer);
+bool wire_fabric_call_has_ended(const WireFabric *fabric, WireCall call);
+/* It changes whenever a call ends. */
+uint64_t wire_fabric_calls_ended(const WireFabric *fabric);
 
 typedef struct WireBatch {
     unsigned datagrams;
