@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "hw/pci/pci_bridge.h"
 #include "hw/rdma/qemu-compat.h"
 #include COMPAT_QDEV_PROPERTIES_H
 #include "migration/vmstate.h"
@@ -12,7 +13,7 @@
 #include "qapi/visitor.h"
 #include "qemu/module.h"
 #include "qemu/units.h"
-#include "hw/rdma/device.h"
+#include "worker.h"
 
 #define PM_CAPABILITY       0x40
 #define EXPRESS_CAPABILITY  0x70
@@ -36,6 +37,24 @@ bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
     pcie_cap_flr_init(pci);
     compat_fill_link(pci, QEMU_PCI_EXP_LNK_X16, speed);
     return true;
+}
+
+/*
+ * A port that leaves hot-plug to ACPI never reports its link as active, and
+ * Linux waits for that after a secondary bus reset.
+ */
+void rdma_sim_set_pci_link(RdmaSim *dev, bool active)
+{
+    PCIDevice *port = pci_bridge_get_device(pci_get_bus(&dev->parent_obj));
+
+    if (port && pci_is_express_downstream_port(port)) {
+        uint8_t *cap = port->config + port->exp.exp_cap;
+
+        if (pci_get_long(cap + PCI_EXP_LNKCAP) & PCI_EXP_LNKCAP_DLLLARC) {
+            pci_set_word_by_mask(cap + PCI_EXP_LNKSTA, PCI_EXP_LNKSTA_DLLLA,
+                                 active);
+        }
+    }
 }
 
 static bool get_link(Object *obj, Error **errp)

@@ -349,6 +349,7 @@ static void on_machine_done(Notifier *notifier, void *data)
     }
     rdma_sim_fence_add(dev);
     rdma_sim_watch_map(dev);
+    rdma_sim_set_pci_link(dev, true);
 
     QEMU_LOCK_GUARD(&dev->lock);
     set_running(dev, runstate_is_running());
@@ -416,6 +417,7 @@ void rdma_sim_close(RdmaSim *dev)
     g_clear_pointer(&dev->netdev, rdma_netdev_free);
     rdma_sim_unwatch_map(dev);
     rdma_sim_fence_remove(dev);
+    rdma_sim_set_pci_link(dev, false);
     timer_free(dev->guest_timer);
     qemu_del_vm_change_state_handler(dev->run_state);
     qemu_remove_exit_notifier(&dev->exit_notifier);

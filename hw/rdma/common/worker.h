@@ -15,6 +15,9 @@ static inline const char *rdma_sim_name(RdmaSim *dev)
     return DEVICE(dev)->id ?: object_get_typename(OBJECT(dev));
 }
 
+/* device.c, under the BQL */
+void rdma_sim_set_pci_link(RdmaSim *dev, bool active);
+
 /* pacing.c. All but the first need the lock. */
 void rdma_sim_shorten_slices(void *opaque);
 void rdma_sim_gather_doorbells(RdmaSim *dev);
