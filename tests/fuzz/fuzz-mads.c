@@ -44,7 +44,9 @@ static void complain(void *opaque, const char *message)
     g_assert_cmpstr(message, !=, "");
 }
 
-static const OpaSubnetOps ops = { send_packet, announce, now, complain };
+static const OpaSubnetOps ops = {
+    send_packet, announce, now, complain, complain,
+};
 
 /* In a buffer of its own size, so that a read past its end is seen. */
 static void give_packet(WirePacket packet)

@@ -49,7 +49,9 @@ static void complain(void *opaque, const char *message)
     complaints++;
 }
 
-static const OpaSubnetOps ops = { take_packet, announce, now, complain };
+static const OpaSubnetOps ops = {
+    take_packet, announce, now, complain, complain,
+};
 
 static void reset(void)
 {

@@ -98,9 +98,15 @@ static int64_t manager_now(void *opaque)
     return qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
 }
 
+/* A port that freezes or loses its link refuses too, and is not to blame. */
 static void manager_complain(void *opaque, const char *message)
 {
-    rdma_sim_guest_error(opaque, "%s", message);
+    rdma_sim_explain(opaque, "%s", message);
+}
+
+static void manager_lacks(void *opaque, const char *message)
+{
+    rdma_sim_not_modelled(opaque, "%s", message);
 }
 
 static const OpaSubnetOps subnet_ops = {
@@ -108,6 +114,7 @@ static const OpaSubnetOps subnet_ops = {
     .announce = manager_announce,
     .now = manager_now,
     .complain = manager_complain,
+    .not_modelled = manager_lacks,
 };
 
 static int64_t hfi1_work(RdmaSim *dev)

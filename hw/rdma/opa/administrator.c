@@ -126,8 +126,8 @@ static bool fill_path_end(OpaSubnet *subnet, int number, uint8_t *gid,
     }
     node = &subnet->directory->nodes[number];
     if (node->address >= OPA_LID_9B_MULTICAST) {
-        opa_subnet_complain(subnet, "subnet administrator: node %d's LID does "
-                            "not fit an IB path record", number);
+        opa_subnet_lacks(subnet, "subnet administrator: a path to node %d, "
+                         "whose LID does not fit an IB path record", number);
         return false;
     }
     stq_be_p(gid, OPA_SUBNET_PREFIX);
@@ -314,8 +314,8 @@ static uint16_t join_group(OpaSubnet *subnet, uint64_t mask,
     own = node_group(subnet, self, ldq_be_p(group.mgid_hash)) ?:
           free_slot(subnet);
     if (!own) {
-        opa_subnet_complain(subnet, "subnet administrator: a node can join at "
-                            "most %d multicast groups", OPA_MAX_GROUPS);
+        opa_subnet_lacks(subnet, "subnet administrator: more than %d multicast "
+                         "groups for one node", OPA_MAX_GROUPS);
         return STATUS_NO_RESOURCES;
     }
     group.join_state = own->join_state | join_state;
@@ -390,9 +390,9 @@ static uint16_t answer(OpaSubnet *subnet, OpaMad *mad)
             return leave_group(subnet, record);
         }
     }
-    opa_subnet_complain(subnet, "subnet administrator: method 0x%02x of "
-                        "attribute 0x%04x, class version 0x%02x, is not "
-                        "supported", method, attribute, version);
+    opa_subnet_lacks(subnet, "subnet administrator: method 0x%02x of attribute "
+                     "0x%04x, class version 0x%02x", method, attribute,
+                     version);
     return STATUS_UNSUPPORTED;
 }
 

@@ -44,8 +44,8 @@ int opa_subnet_find_lid(const OpaSubnet *subnet, uint32_t lid);
 void opa_subnet_send(OpaSubnet *subnet, const OpaMad *mad);
 /* Turn a request's addresses round, and send it back. */
 void opa_subnet_reply(OpaSubnet *subnet, OpaMad *mad, uint8_t method);
-void G_GNUC_PRINTF(2, 3) opa_subnet_complain(OpaSubnet *subnet,
-                                             const char *format, ...);
+void G_GNUC_PRINTF(2, 3) opa_subnet_lacks(OpaSubnet *subnet,
+                                          const char *format, ...);
 
 /* manager.c */
 void opa_sm_start(OpaSubnet *subnet);

@@ -198,9 +198,12 @@ static void take_reply(OpaSubnet *subnet, const OpaMad *mad)
     /* The driver reports success even when it could not change the state. */
     if (mad->len < SMP_DATA + steps[subnet->step].size ||
         (wanted ? state < wanted : status)) {
-        opa_subnet_complain(subnet, "subnet manager: the port refused %s "
-                            "(status 0x%x, %zu bytes); starting again", name,
-                            status, mad->len);
+        g_autofree char *message =
+            g_strdup_printf("subnet manager: the port refused %s (status 0x%x, "
+                            "%zu bytes); starting again", name, status,
+                            mad->len);
+
+        subnet->ops->complain(subnet->opaque, message);
         begin_step(subnet, OPA_SM_GET_PORT_INFO, REPLY_TIMEOUT);
         return;
     }
@@ -226,6 +229,9 @@ bool opa_sm_receive(OpaSubnet *subnet, OpaMad *mad)
         return true;
     }
     if (mad->data[MAD_METHOD] != MAD_METHOD_GET_RESP) {
+        opa_subnet_lacks(subnet, "subnet manager: method 0x%02x of attribute "
+                         "0x%04x, which gets no answer", mad->data[MAD_METHOD],
+                         lduw_be_p(mad->data + MAD_ATTRIBUTE));
         return false;
     }
     /* A slow guest answers a request and its repeat; the second is no loss. */

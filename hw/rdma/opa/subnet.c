@@ -67,6 +67,8 @@ bool opa_subnet_receive(OpaSubnet *subnet, const WirePacket *packet)
     case MAD_CLASS_SUBN_ADM:
         return mad.dest_qp == 1 && opa_sa_receive(subnet, &mad);
     default:
+        opa_subnet_lacks(subnet, "the manager's agent for class 0x%02x, which "
+                         "gives no answer", mad.data[MAD_CLASS]);
         return false;
     }
 }
@@ -92,7 +94,7 @@ void opa_subnet_reply(OpaSubnet *subnet, OpaMad *mad, uint8_t method)
     opa_subnet_send(subnet, mad);
 }
 
-void opa_subnet_complain(OpaSubnet *subnet, const char *format, ...)
+void opa_subnet_lacks(OpaSubnet *subnet, const char *format, ...)
 {
     g_autofree char *message = NULL;
     va_list args;
@@ -100,7 +102,7 @@ void opa_subnet_complain(OpaSubnet *subnet, const char *format, ...)
     va_start(args, format);
     message = g_strdup_vprintf(format, args);
     va_end(args);
-    subnet->ops->complain(subnet->opaque, message);
+    subnet->ops->not_modelled(subnet->opaque, message);
 }
 
 void opa_subnet_port_up(OpaSubnet *subnet)

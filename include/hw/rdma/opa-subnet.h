@@ -55,8 +55,10 @@ typedef struct OpaSubnetOps {
     /* Our own node's announcement has changed. */
     void (*announce)(void *opaque);
     int64_t (*now)(void *opaque);
-    /* Explain a refusal, or a step that failed. */
+    /* Explain a step that failed. */
     void (*complain)(void *opaque, const char *message);
+    /* Name a request that a real manager would serve. */
+    void (*not_modelled)(void *opaque, const char *message);
 } OpaSubnetOps;
 
 typedef enum OpaSmStep {
