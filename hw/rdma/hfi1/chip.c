@@ -86,6 +86,7 @@ void hfi1_asic_write(Hfi1 *s, unsigned n, hwaddr offset, uint64_t value)
 {
     switch (offset) {
     case A_ASIC_STS_SBUS_RESULT:
+    case A_ASIC_PCIE_SD_HOST_STATUS:
     case A_ASIC_QSFP1_IN:
     case A_ASIC_QSFP2_IN:
         return;
@@ -128,6 +129,23 @@ void hfi1_chip_reset(Hfi1 *s)
     s->csr[R_SEND_DMA_MEM_SIZE] = SDMA_MEMORY_SIZE;
     /* Packets that were held for a receive context are now dropped. */
     rdma_sim_wake(&s->dev);
+}
+
+/*
+ * This one too spares the ASIC block: do_pcie_gen3_transition() holds the SBus
+ * across it. If armed, the gasket gives the SerDes their firmware meanwhile.
+ */
+void hfi1_chip_bus_reset(Hfi1 *s)
+{
+    if (ARRAY_FIELD_EX64(s->csr, ASIC_PCIE_SD_HOST_CMD, SBR_MODE)) {
+        unsigned functions = ARRAY_FIELD_EX64(s->csr, ASIC_PCIE_SD_HOST_CMD,
+                                              INTRPT_CMD);
+
+        ARRAY_FIELD_DP64(s->csr, ASIC_PCIE_SD_HOST_STATUS, FW_DNLD_STS,
+                         functions);
+    }
+    reset_dc(s);
+    hfi1_chip_reset(s);
 }
 
 void hfi1_chip_power_on(Hfi1 *s)

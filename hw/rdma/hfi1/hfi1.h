@@ -211,6 +211,7 @@ void hfi1_csr_clear(Hfi1 *s, hwaddr start, hwaddr end);
 /* chip.c */
 Hfi1Write hfi1_cce_write, hfi1_asic_write, hfi1_misc_write;
 void hfi1_chip_power_on(Hfi1 *s);
+void hfi1_chip_bus_reset(Hfi1 *s);
 void hfi1_chip_reset(Hfi1 *s);
 void hfi1_freeze_on_error(Hfi1 *s);
 

@@ -7,6 +7,7 @@
 
 #include "qemu/osdep.h"
 #include "hw/pci/msix.h"
+#include "hw/pci/pci_bridge.h"
 #include "hw/rdma/qemu-compat.h"
 #include COMPAT_QDEV_PROPERTIES_H
 #include "qapi/error.h"
@@ -16,6 +17,8 @@
 #define PCI_CLASS_FABRIC    0x0208
 /* save_pci_variables() expects it here. */
 #define MSIX_CAPABILITY     0xb0
+/* A bit for each lane that has seen an error, which none does. */
+#define PCIE_CFG_SPCIE2     0x150
 
 #define GUID_BASE           0x0011750100000000ULL
 /* The driver puts its own GUID index in these. */
@@ -144,6 +147,37 @@ static void hfi1_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
     s->in_function_reset = false;
 }
 
+/* The link comes back at the speed that Link Control 2 asks for. */
+static void train_pci_link(PCIDevice *pci)
+{
+    uint8_t *cap = pci->config + pci->exp.exp_cap;
+    unsigned speed = pci_get_word(cap + PCI_EXP_LNKCTL2) & PCI_EXP_LNKCTL2_TLS;
+
+    /* Hardware may take 0 for 2.5 GT/s. */
+    speed = MIN(MAX(speed, PCI_EXP_LNKCTL2_TLS_2_5GT),
+                PCI_EXP_LNKCTL2_TLS_8_0GT);
+    pci_set_word_by_mask(cap + PCI_EXP_LNKSTA, PCI_EXP_LNKSTA_CLS, speed);
+}
+
+/* In a reset of the machine, the bridge is reset along with its bus. */
+static bool in_secondary_bus_reset(PCIDevice *pci)
+{
+    PCIDevice *bridge = pci_bridge_get_device(pci_get_bus(pci));
+
+    return bridge && bus_is_in_reset(DEVICE(pci)->parent_bus) &&
+           !device_is_in_reset(DEVICE(bridge));
+}
+
+static void power_on(Hfi1 *s)
+{
+    PCIDevice *pci = PCI_DEVICE(s);
+
+    pci_set_word_by_mask(pci->config + pci->exp.exp_cap + PCI_EXP_LNKCTL2,
+                         PCI_EXP_LNKCTL2_TLS, PCI_EXP_LNKCTL2_TLS_8_0GT);
+    train_pci_link(pci);
+    hfi1_chip_power_on(s);
+}
+
 static void hfi1_reset_hold(Object *obj, ResetType type)
 {
     Hfi1 *s = HFI_SIM(obj);
@@ -151,8 +185,11 @@ static void hfi1_reset_hold(Object *obj, ResetType type)
     rdma_sim_enter(&s->dev);
     if (s->in_function_reset) {
         hfi1_chip_reset(s);
+    } else if (in_secondary_bus_reset(PCI_DEVICE(s))) {
+        train_pci_link(PCI_DEVICE(s));
+        hfi1_chip_bus_reset(s);
     } else {
-        hfi1_chip_power_on(s);
+        power_on(s);
     }
     rdma_sim_leave(&s->dev);
 }
@@ -218,7 +255,6 @@ static void hfi1_realize(PCIDevice *pci, Error **errp)
 {
     Hfi1 *s = HFI_SIM(pci);
 
-    /* At any lower speed the driver would try to retrain the link. */
     if (!choose_identity(s, errp) ||
         !rdma_sim_add_capabilities(&s->dev, QEMU_PCI_EXP_LNK_8GT, errp) ||
         !add_bar(s, errp)) {
@@ -235,7 +271,10 @@ static void hfi1_realize(PCIDevice *pci, Error **errp)
     s->subnet.direct = s->dev.wire.direct;
     /* A restarted node must not repeat the epoch that its partner knows. */
     s->link.epoch = g_get_real_time();
-    hfi1_chip_power_on(s);
+    pci_word_test_and_set_mask(pci->wmask + pci->exp.exp_cap + PCI_EXP_LNKCTL2,
+                               PCI_EXP_LNKCTL2_TLS);
+    pci_set_long(pci->wmask + PCIE_CFG_SPCIE2, 0);
+    power_on(s);
     rdma_sim_start(&s->dev);
 }
 
