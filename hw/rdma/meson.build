@@ -89,6 +89,7 @@ system_ss.add(when: 'CONFIG_IRDMA_SIM', if_true: files(
 system_ss.add(when: 'CONFIG_IRDMA_GEN2_SIM', if_true: files(
   'irdma/gen2/admin.c',
   'irdma/gen2/firmware.c',
+  'irdma/gen2/inert.c',
   'irdma/gen2/link.c',
   'irdma/gen2/pci.c',
   'irdma/gen2/rdma.c',
@@ -113,6 +114,7 @@ system_ss.add(when: 'CONFIG_HNS_SIM', if_true: files(
   'hns/cqe.c',
   'hns/events.c',
   'hns/flush.c',
+  'hns/inert.c',
   'hns/lan.c',
   'hns/mailbox.c',
   'hns/memory.c',

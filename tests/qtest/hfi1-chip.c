@@ -6,6 +6,7 @@
 
 #include "qemu/osdep.h"
 #include "qobject/qdict.h"
+#include "standard-headers/linux/pci_regs.h"
 #include "tests/rdma-unit/loopback.h"
 #include "hfi1-driver.h"
 
@@ -131,10 +132,129 @@ static void test_freeze(void)
     expect_context_error(d, PIO_ERROR(INCONSISTENT_SOP));
 }
 
+/* Out of the way of the first card's. */
+#define SECOND_BAR 0xf0000000
+
+static void map_second_card(QPCIDevice *card)
+{
+    qpci_config_writel(card, PCI_BASE_ADDRESS_0, SECOND_BAR);
+    qpci_config_writew(card, PCI_COMMAND, PCI_COMMAND_MEMORY);
+}
+
+static void open_bay(QPCIDevice *port)
+{
+    qpci_config_writeb(port, PCI_SECONDARY_BUS, 1);
+    qpci_config_writeb(port, PCI_SUBORDINATE_BUS, 1);
+    qpci_config_writew(port, PCI_MEMORY_BASE, SECOND_BAR >> 16);
+    qpci_config_writew(port, PCI_MEMORY_LIMIT,
+                       (SECOND_BAR + HFI1_BAR_SIZE - 1) >> 16);
+    qpci_config_writew(port, PCI_COMMAND, PCI_COMMAND_MEMORY);
+}
+
+static int express_register(QPCIDevice *pci, int offset)
+{
+    return qpci_find_capability(pci, PCI_CAP_ID_EXP, 0) + offset;
+}
+
+static uint16_t link_status(QPCIDevice *pci)
+{
+    return qpci_config_readw(pci, express_register(pci, PCI_EXP_LNKSTA));
+}
+
+/* The steps of do_pcie_gen3_transition(). */
+static void test_bus_reset(void)
+{
+    g_autoptr(Driver) d = driver_open(WITH_A_SLOT " -device hfi-sim,bus=bay");
+    g_autofree QPCIDevice *port = qpci_device_find(d->f->bus, QPCI_DEVFN(2, 0));
+    g_autofree QPCIDevice *card = NULL;
+    QTestState *qemu = d->f->qemu;
+
+    open_bay(port);
+    card = qpci_device_find(d->f->bus, 1 << 8);
+    map_second_card(card);
+    qtest_writeq(qemu, SECOND_BAR + A_ASIC_CFG_SCRATCH, 0x1234);
+    qtest_writeq(qemu, SECOND_BAR + A_SEND_CTRL, 1);
+    qtest_writeq(qemu, SECOND_BAR + A_ASIC_PCIE_SD_HOST_CMD,
+                 R_ASIC_PCIE_SD_HOST_CMD_SBR_MODE_MASK | 1);
+    qpci_config_writew(card, express_register(card, PCI_EXP_LNKCTL2),
+                       PCI_EXP_LNKCTL2_TLS_5_0GT);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_ASIC_PCIE_SD_HOST_STATUS),
+                    ==, 0);
+
+    qpci_config_writew(port, PCI_BRIDGE_CONTROL, PCI_BRIDGE_CTL_BUS_RESET);
+    qpci_config_writew(port, PCI_BRIDGE_CONTROL, 0);
+    g_assert_true(link_status(port) & PCI_EXP_LNKSTA_DLLLA);
+    g_assert_cmphex(link_status(card) & PCI_EXP_LNKSTA_CLS, ==,
+                    PCI_EXP_LNKSTA_CLS_5_0GB);
+    map_second_card(card);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_ASIC_PCIE_SD_HOST_STATUS),
+                    ==, 1);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_ASIC_CFG_SCRATCH), ==,
+                    0x1234);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_SEND_CTRL), ==, 0);
+
+    /* A reset of the machine spares nothing. */
+    qtest_system_reset(qemu);
+    open_bay(port);
+    map_second_card(card);
+    g_assert_true(link_status(port) & PCI_EXP_LNKSTA_DLLLA);
+    g_assert_cmphex(link_status(card) & PCI_EXP_LNKSTA_CLS, ==,
+                    PCI_EXP_LNKSTA_CLS_8_0GB);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_ASIC_PCIE_SD_HOST_STATUS),
+                    ==, 0);
+    g_assert_cmphex(qtest_readq(qemu, SECOND_BAR + A_SEND_CONTEXTS), ==,
+                    HFI1_CONTEXTS);
+}
+
+static void test_lcb_through_8051(void)
+{
+    g_autoptr(Driver) d = driver_open("");
+
+    write_csr(d, A_DC_DC8051_CFG_EXT_DEV_0, 0x112233 << 8);
+    g_assert_cmpint(host_command(d, HCMD_WRITE_LCB_CSR, 0x445566778809), ==,
+                    HCMD_SUCCESS);
+    g_assert_cmphex(read_csr(d, DC_LCB_BASE + 8 * 9), ==, 0x1122334455667788);
+    write_csr(d, A_DC_DC8051_CFG_HOST_CMD_0,
+              9 << 16 | HCMD_READ_LCB_CSR << 8 | 1);
+    g_assert_cmphex(read_csr(d, A_DC_DC8051_CFG_HOST_CMD_1) >> 16, ==,
+                    0x334455667788);
+    g_assert_cmphex(read_csr(d, A_DC_DC8051_CFG_EXT_DEV_1) >> 16, ==, 0x1122);
+}
+
+static void test_not_modelled(void)
+{
+    const uint64_t commands[][2] = {
+        { 0xff, 0 },
+        { HCMD_CHANGE_PHY_STATE, 0xe2 },    /* a quick link-up */
+        { HCMD_LOAD_CONFIG_DATA,            /* the SerDes' loopback */
+          field_address(VERIFY_CAP_LOCAL_LINK_MODE, GENERAL_CONFIG) | BIT(24) },
+        { HCMD_SEND_LCB_IDLE_MSG, IDLE_SMA + 1 },
+        { HCMD_MISC, 3ULL << 40 },
+        { HCMD_READ_LCB_CSR, DC_LCB_REGISTERS },
+    };
+    g_autoptr(Driver) d = driver_open("");
+
+    for (int i = 0; i < ARRAY_SIZE(commands); i++) {
+        g_assert_cmpint(host_command(d, commands[i][0], commands[i][1]), ==,
+                        HCMD_FAILED);
+        g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==, i + 1);
+    }
+    write_csr(d, 0x700000, 1);
+    g_assert_cmphex(read_csr(d, 0x700000), ==, 0);
+    g_assert_cmphex(read_csr(d, A_ASIC_STS_THERM), ==, 0);
+    write_csr(d, A_ASIC_EEP_ADDR_CMD, 1);
+    g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==,
+                     ARRAY_SIZE(commands) + 4);
+    function_expect_mistakes(d->f, 0);
+}
+
 void add_chip_tests(void)
 {
     qtest_add_func("/hfi1/chip/unplug", test_unplug);
     qtest_add_func("/hfi1/chip/bad-properties", test_bad_properties);
     qtest_add_func("/hfi1/chip/firmware", test_firmware);
+    qtest_add_func("/hfi1/chip/bus-reset", test_bus_reset);
+    qtest_add_func("/hfi1/chip/lcb-through-8051", test_lcb_through_8051);
+    qtest_add_func("/hfi1/chip/not-modelled", test_not_modelled);
     qtest_add_func("/hfi1/chip/freeze", test_freeze);
 }

@@ -69,13 +69,14 @@ static void test_bad_accesses(void)
 {
     g_autoptr(Driver) d = driver_open("");
 
-    g_assert_cmphex(read_csr(d, 0x700000), ==, 0);
-    write_csr(d, 0x700000, 1);
+    g_assert_cmphex(read_csr(d, SEND_DMA(HFI1_SDMA_ENGINES, 0)), ==, 0);
+    write_csr(d, SEND_DMA(HFI1_SDMA_ENGINES, 0), 1);
+    g_assert_cmphex(read_csr(d, TXE_PIO_SEND), ==, 0);
     qtest_writel(d->f->qemu, d->f->bar.addr + A_SEND_CTRL, 1);
     write_csr(d, TXE_PIO_SEND + HFI1_CONTEXTS * PIO_CONTEXT_SIZE, 1);
     write_csr(d, SEND_CTXT(A_SEND_CTXT_CTRL), UINT64_MAX);
     g_assert_cmphex(read_csr(d, A_SEND_CTRL), ==, 0);
-    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 5);
+    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 6);
 }
 
 static void test_faults_property(void)

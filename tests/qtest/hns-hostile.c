@@ -33,20 +33,22 @@ static void ring_eq(Hns *d, bool is_ceq, unsigned number, uint64_t index)
                    index << 32 | is_ceq << 17 | number);
 }
 
-static void assert_no_queues(Hns *d, QPCIBar qp_pages)
+/* After a reset they are no mistakes, since software may not know of it. */
+static void assert_no_queues(Hns *d, QPCIBar qp_pages, bool after_reset)
 {
     static const uint32_t ids[] = { QP, QP, SRQ, CQ_ID, CQ_ID };
     uint64_t completions = function_counter(d->f, "completions");
+    uint64_t errors = function_counter(d->f, "guest-errors");
 
     for (int kind = DB_SQ; kind <= DB_CQ_ARM; kind++) {
-        assert_mistake(d, ring_doorbell(d, kind, ids[kind], 1));
-        assert_mistake(d, ring_doorbell(d, kind, 0xffffff, 1));
+        ring_doorbell(d, kind, ids[kind], 1);
+        ring_doorbell(d, kind, 0xffffff, 1);
     }
-    assert_mistake(d, qpci_io_writeq(d->f->pci, qp_pages, QP * QP_PAGE_SIZE,
-                                     BIT_ULL(32) | QP));
-    assert_mistake(d, ring_eq(d, false, 0, 0));
-    assert_mistake(d, ring_eq(d, true, 0, 0));
-    assert_mistake(d, ring_eq(d, true, 255, 0));
+    qpci_io_writeq(d->f->pci, qp_pages, QP * QP_PAGE_SIZE, BIT_ULL(32) | QP);
+    ring_eq(d, false, 0, 0);
+    ring_eq(d, true, 0, 0);
+    ring_eq(d, true, 255, 0);
+    assert_counter(d, "guest-errors", errors + (after_reset ? 0 : 14));
     assert_counter(d, "completions", completions);
 }
 
@@ -56,7 +58,7 @@ static void test_doorbells_with_no_queue(void)
     g_autoptr(Hns) d = hns_open("");
     QPCIBar qp_pages = qpci_iomap(d->f->pci, QP_BAR, NULL);
 
-    assert_no_queues(d, qp_pages);
+    assert_no_queues(d, qp_pages, false);
     for (int kind = 0; kind < 3; kind++) {
         hns_set_up(d);
         assert_works(d);
@@ -79,7 +81,7 @@ static void test_doorbells_with_no_queue(void)
             command(d, ROCEE_RING, OPC_FUNC_CLEAR, 1);
             g_assert_cmpuint(d->data[0][4], ==, 1);
         }
-        assert_no_queues(d, qp_pages);
+        assert_no_queues(d, qp_pages, kind < 2);
     }
     hns_set_up(d);
     assert_works(d);

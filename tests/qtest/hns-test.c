@@ -22,14 +22,67 @@ static void test_command_rings(void)
         memset(d->data, 0, sizeof(d->data));
     }
     g_assert_cmpuint(command(d, NIC_RING, 0x0025, 1), ==, CMD_NEXT_ERR);
-    g_assert_cmpuint(command(d, ROCEE_RING, 0x8fff, 1), ==, CMD_NOT_EXIST);
     d->data[1][8] = 200;
     g_assert_cmpuint(command(d, ROCEE_RING, 0x850f, 2), ==, CMD_PARA_ERR);
     write32(d, ROCEE_RING + RING_TAIL, RING_ENTRIES);
     write32(d, DOORBELL, 0);
     ring_doorbell(d, 15, 0xffffff, 0);
-    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 6);
+    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, 5);
     g_assert_cmpuint(command(d, ROCEE_RING, 0x8000, 1), ==, 0);
+}
+
+static void test_not_modelled(void)
+{
+    g_autoptr(Hns) d = hns_start();
+    uint8_t context[QPC_SIZE] = { };
+    unsigned last;
+
+    /* Buffers, the throttle, and the loopback when it is turned off. */
+    memset(d->data, 0, sizeof(d->data));
+    g_assert_cmpuint(command(d, NIC_RING, 0x0901, 1), ==, CMD_SUCCESS);
+    g_assert_cmpuint(command(d, NIC_RING, 0x0315, 1), ==, CMD_SUCCESS);
+    write32(d, 0x20100, 1);
+    g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==, 0);
+
+    d->data[0][1] = 0x80;
+    g_assert_cmpuint(command(d, NIC_RING, 0x0315, 1), ==, CMD_NOT_EXIST);
+    g_assert_cmpuint(command(d, NIC_RING, 0x0301, 1), ==, CMD_NOT_EXIST);
+    /* hclge takes the result of this one from its last descriptor. */
+    last = (read32(d, NIC_RING + RING_HEAD) + 1) % RING_ENTRIES;
+    g_assert_cmpuint(command(d, NIC_RING, 0x7100, 2), ==, CMD_NOT_EXIST);
+    g_assert_cmpuint(qtest_readw(d->f->qemu, d->rings[0] + last * CMD_SIZE + 4),
+                     ==, CMD_NOT_EXIST);
+    g_assert_cmpuint(command(d, ROCEE_RING, 0x8513, 1), ==, CMD_NOT_EXIST);
+    g_assert_cmpuint(mailbox(d, 0xa2, 0, NULL, 0), ==, MB_FAILURE);
+    hns_set(context, QPC_TST, TST_XRC);
+    g_assert_cmpuint(modify_qp(d, QP, QP_ST_INIT, context), ==, MB_FAILURE);
+    write32(d, 0x20a00, 1);
+    g_assert_cmphex(read32(d, 0x80020), ==, 0);
+    g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==, 8);
+    function_expect_mistakes(d->f, 0);
+}
+
+static void test_blameless(void)
+{
+    g_autoptr(Hns) d = hns_start();
+    uint8_t context[CONTEXT_SIZE] = { };
+
+    /* Software has yet to learn of the reset. */
+    function_reset(d->f);
+    ring_doorbell(d, DB_SQ, QP, 1);
+    function_expect_mistakes(d->f, 0);
+    hns_open_rings(d);
+    hns_set_up(d);
+    ring_doorbell(d, DB_SQ, QP, 1);
+    function_expect_mistakes(d->f, 1);
+
+    /* The driver gives out the number of a CQ that it failed to destroy. */
+    function_set_faults(d->f, "mailbox-fail,nth=1");
+    g_assert_cmpuint(mailbox(d, MB_DESTROY_CQC, CQ_ID, NULL, 0), ==,
+                     MB_FAILURE);
+    g_assert_cmpuint(mailbox(d, MB_CREATE_CQC, CQ_ID, context, CONTEXT_SIZE),
+                     ==, MB_FAILURE);
+    function_expect_mistakes(d->f, 0);
 }
 
 static void test_capabilities(void)
@@ -213,6 +266,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     qtest_add_func("/hns/command-rings", test_command_rings);
+    qtest_add_func("/hns/not-modelled", test_not_modelled);
+    qtest_add_func("/hns/blameless", test_blameless);
     qtest_add_func("/hns/capabilities", test_capabilities);
     qtest_add_func("/hns/mailbox", test_mailbox);
     qtest_add_func("/hns/inline/paths", test_inline);

@@ -195,10 +195,14 @@ static void test_datagram_errors(void)
     AWAIT_COUNTER(d->f, "drop-rx-qkey", 1);
     post_datagram(d, &qp, NULL);
     expect_send(d, 2, CQE_SUCCESS);
-    expect_receive(d, 0, CQE_GENERAL_ERR);
+    AWAIT_COUNTER(d->f, "drop-rx-long-datagram", 1);
     post_datagram(d, &qp, WITH({ UD_DQPN, 0xffffff }));
     expect_send(d, 3, CQE_SUCCESS);
     AWAIT_COUNTER(d->f, "drop-rx-no-group", 1);
+    /* It still has its receive. */
+    post_datagram(d, &qp, NULL);
+    expect_send(d, 0, CQE_SUCCESS);
+    AWAIT_COUNTER(d->f, "drop-rx-long-datagram", 2);
     g_assert_cmpuint(query(d, MB_QUERY_QPC, 1, QPC_QP_ST), ==, QP_ST_RTS);
 }
 

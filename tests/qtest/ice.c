@@ -117,6 +117,36 @@ static void test_firmware(void)
     g_assert_cmpuint(function_counter(f, "guest-errors"), ==, 0);
 }
 
+static void test_not_modelled(void)
+{
+    g_autoptr(Function) f = function_start(ICE_DEVICE);
+    Admin a = open_admin(f);
+
+    /* A rate limit for interrupts is dropped, and a throttle and pause kept. */
+    write32(f, 0x15a000, 1);
+    write32(f, 0x156004, 25);
+    g_assert_cmpuint(read32(f, 0x156004), ==, 25);
+    a.data[16] = 0x0b;
+    EXPECT(OK, &a, 0x0601, 24);
+    a.parameters[2] = 0x04;
+    EXPECT(OK, &a, 0x0600, 24);
+    g_assert_cmphex(a.data[16], ==, 0x0b);
+    clear(&a);
+    EXPECT(OK, &a, 0xff31, 0);
+    g_assert_cmpuint(function_counter(f, "not-modelled"), ==, 0);
+
+    /* The LED, the firmware's log, error correction, and the PTP clock. */
+    EXPECT(UNKNOWN, &a, 0x06e9, 0);
+    a.parameters[0] = 1;
+    EXPECT(UNKNOWN, &a, 0xff31, 0);
+    a.data[22] = 0x40;
+    EXPECT(UNKNOWN, &a, 0x0601, 24);
+    write32(f, 0x088808, 1);
+    g_assert_cmphex(read32(f, 0x088808), ==, 0);
+    g_assert_cmpuint(function_counter(f, "not-modelled"), ==, 5);
+    function_expect_mistakes(f, 0);
+}
+
 static unsigned count_packages(Function *f)
 {
     Admin a = open_admin(f);
@@ -186,7 +216,7 @@ static void test_scheduler(void)
 static void test_bad_commands(void)
 {
     static const uint16_t cases[][3] = {
-        { 0x1234, 0, UNKNOWN }, { 0x0001, 4097, FAULT },
+        { 0x0001, 4097, FAULT },
         { 0x0107, 7, INVALID }, { 0x0208, 4096, NO_SPACE },
         { 0x0209, 8, NO_ENTRY },
         { 0x0213, 0, NO_ENTRY }, { 0x0401, 4096, INVALID },
@@ -485,6 +515,7 @@ static void test_hostile_receives(void)
 
 void add_ice_tests(void)
 {
+    qtest_add_func("/irdma-gen2/ice/not-modelled", test_not_modelled);
     qtest_add_func("/ice/firmware", test_firmware);
     qtest_add_func("/ice/package", test_package);
     qtest_add_func("/ice/scheduler", test_scheduler);

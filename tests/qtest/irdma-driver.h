@@ -62,6 +62,7 @@ typedef struct Generation {
     uint32_t wqealloc, cqarm, cqack, aeqalloc;
     uint32_t dyn_ctl;   /* of RDMA_VECTOR */
     bool long_cqes;
+    bool repeats_flushes;   /* software does, for a whole queue */
     unsigned event_code_shift;
     /* Send CEQ 0 and the AEQ to RDMA_VECTOR. */
     void (*map_vector)(Function *f);

@@ -28,6 +28,7 @@ static const Generation gen2 = {
     .wqealloc = 0x7f0000,
     .cqarm = 0x7f0040,
     .dyn_ctl = GLINT_DYN_CTL + 4 * RDMA_VECTOR,
+    .repeats_flushes = true,
     .event_code_shift = 34,
     .map_vector = map_vector,
 };
@@ -120,6 +121,35 @@ static void test_what_it_lacks(void)
                  FIELD_DP64(0, CQPHC, PROTOCOL_USED, PROTOCOL_IWARP_ONLY));
     write32(d->f, gen2.ccqplow, context);
     g_assert_true(read32(d->f, gen2.ccqpstatus) & R_CCQPSTATUS_ERROR_MASK);
+    /* No E810 has SRQs, but each has iWARP. */
+    function_expect_mistakes(d->f, 1);
+    g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==, 1);
+}
+
+/* Software takes the whole queue back for such a code, so the QP must end. */
+static void test_injected_flush_code(void)
+{
+    g_autoptr(Irdma) d = irdma_open(&gen2, "");
+    Qp sender = connect_qp(d, 4, 5), receiver = connect_qp(d, 5, 4);
+    Qp reader = connect_qp(d, 6, 6);
+    uint64_t target = d->memory + MEMORY_SIZE / 2;
+
+    function_set_faults(d->f, "cqe-error,nth=1,code=0x10006");
+    post_receive(d, &receiver, 8);
+    post_receive(d, &receiver, 8);
+    post_send(d, &sender, WQE_OP_SEND, 0, KEY, 8);
+    expect_cqe(d, 5, 1, CQE_LOC_LEN_ERR);
+    qtest_writeq(d->f->qemu, d->memory, 111);
+    post_send(d, &sender, WQE_OP_SEND, 0, KEY, 8);
+    AWAIT_COUNTER(d->f, "drop-rx-qp-state", 1);
+    g_assert_cmpuint(qtest_readq(d->f->qemu, target), ==, 0);
+
+    function_set_faults(d->f, "cqe-error,nth=1,code=0x10002");
+    post_send(d, &reader, WQE_OP_NOP, R_HDR_SIGCOMPL_MASK, 0, 0);
+    expect_cqe(d, 6, 0, 0x10002);
+    post_send(d, &reader, WQE_OP_READ, R_HDR_SIGCOMPL_MASK, KEY, 8);
+    expect_no_cqe(d);
+    g_assert_cmpuint(qtest_readq(d->f->qemu, d->memory), ==, 111);
 }
 
 int main(int argc, char **argv)
@@ -130,6 +160,7 @@ int main(int argc, char **argv)
     qtest_add_func("/irdma-gen2/extended-cqes", test_extended_cqes);
     qtest_add_func("/irdma-gen2/sq-position", test_sq_position);
     qtest_add_func("/irdma-gen2/error-sequence", test_error_sequence);
+    qtest_add_func("/irdma-gen2/injected-flush-code", test_injected_flush_code);
     qtest_add_func("/irdma-gen2/what-it-lacks", test_what_it_lacks);
     return g_test_run();
 }

@@ -126,21 +126,35 @@ static void test_mailbox(void)
         g_assert_cmpuint(call(f, 1, request, 8), ==, 0);
         g_assert_cmpmem(box.data, box.len, "\2\0\0\0\0\0\0", 8);
     }
-    g_assert_cmpuint(call(f, 999, request, 8), ==, ESRCH);
     g_assert_cmpuint(call(f, 500, request, 79), ==, EINVAL);
     /* A list that claims more entries than the message holds. */
     stw_le_p(request + 4, UINT16_MAX);
     g_assert_cmpuint(call(f, 505, request, 80), ==, EINVAL);
-    request[0] = 99;
-    g_assert_cmpuint(call(f, 529, request, 16), ==, EINVAL);
+    g_assert_cmpuint(call(f, 529, request, 15), ==, EINVAL);
     g_assert_cmpuint(call(f, 500, request, 80), ==, 0);
     g_assert_cmphex(box.data[24] & 1, ==, 1);
 
     write32(f, ATQ + TAIL, MAILBOX_ENTRIES);
     g_assert_cmphex(read32(f, ATQ + LEN), ==, MAILBOX_ENTRIES);
-    g_assert_cmpuint(function_counter(f, "guest-errors"), ==, 5);
+    g_assert_cmpuint(function_counter(f, "guest-errors"), ==, 4);
     write32(f, PFGEN_CTRL, 1);
     g_assert_cmphex(read32(f, ARQ + LEN), ==, 0);
+}
+
+static void test_not_modelled(void)
+{
+    g_autoptr(Function) f = function_start(gen3.device);
+    uint8_t request[160] = { 99 };
+
+    open_mailbox(f);
+    /* Loopback, an RDMA operation, and a vport with single queues. */
+    g_assert_cmpuint(call(f, 534, request, 8), ==, ESRCH);
+    g_assert_cmpuint(call(f, 529, request, 16), ==, ESRCH);
+    g_assert_cmpuint(call(f, 501, request, sizeof(request)), ==, EINVAL);
+    write32(f, 0x0840600c, 1);
+    g_assert_cmphex(read32(f, 0x08406010), ==, 0);
+    g_assert_cmpuint(function_counter(f, "not-modelled"), ==, 5);
+    function_expect_mistakes(f, 0);
 }
 
 static void expect_link(Function *f, bool up)
@@ -395,6 +409,7 @@ static void test_error_sequence(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    qtest_add_func("/irdma-gen3/idpf-not-modelled", test_not_modelled);
     add_irdma_tests("irdma-gen3", &gen3);
     qtest_add_func("/irdma-gen3/mailbox", test_mailbox);
     qtest_add_func("/irdma-gen3/ethernet", test_ethernet);

@@ -17,7 +17,7 @@
 #define MOST_QUANTA     32768
 #define MOST_COMMANDS   2048
 
-static void ring_everything(Irdma *d, uint32_t value)
+static void ring_everything(Irdma *d, uint32_t value, bool after_reset)
 {
     const Generation *gen = d->gen;
     const uint32_t doorbells[] = {
@@ -29,8 +29,9 @@ static void ring_everything(Irdma *d, uint32_t value)
     for (int i = 0; i < ARRAY_SIZE(doorbells); i++) {
         write32(d->f, doorbells[i], value);
     }
-    /* The first three name something that does not exist. */
-    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==, errors + 3);
+    /* The first three name something that does not exist, or no longer does. */
+    g_assert_cmpuint(function_counter(d->f, "guest-errors"), ==,
+                     errors + (after_reset ? 0 : 3));
     g_assert_cmpuint(function_counter(d->f, "cqp-commands"), ==, commands);
     g_assert_cmpuint(function_counter(d->f, "tx-ipv4-packets"), ==, 0);
     g_assert_cmphex(read32(d->f, gen->cqptail), ==, 0);
@@ -42,8 +43,8 @@ static void test_doorbells(const void *generation)
     g_autoptr(Function) f = function_start(gen->device);
     Irdma driver = { f, gen }, *d = &driver;
 
-    ring_everything(d, 1);
-    ring_everything(d, UINT32_MAX);
+    ring_everything(d, 1, false);
+    ring_everything(d, UINT32_MAX, false);
     /* Work is waiting in the old rings when the CQP goes, in either way. */
     for (int by_reset = 0; by_reset < 2; by_reset++) {
         Qp qp;
@@ -58,7 +59,7 @@ static void test_doorbells(const void *generation)
         } else {
             write32(f, gen->ccqplow, 0);
         }
-        ring_everything(d, CQ_ID);
+        ring_everything(d, CQ_ID, by_reset);
     }
     irdma_start(d);
     expect_working(d);

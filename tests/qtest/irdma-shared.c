@@ -19,7 +19,6 @@ static void test_bad_commands(const void *gen)
         uint64_t words[8];
         uint32_t status;
     } cases[] = {
-        { 0x3f, 0, { }, CQP_BAD_OPCODE },
         { CQP_OP_CREATE_CQ, CQ_ID, { 4 }, CQP_INVALID_STATE },
         { CQP_OP_CREATE_CQ, 9, { 0 }, CQP_BAD_ARGUMENT },
         { CQP_OP_CREATE_CQ, 9, { UINT64_MAX }, CQP_BAD_ARGUMENT },
@@ -53,6 +52,52 @@ static void test_bad_commands(const void *gen)
 
     post_send(d, &qp, WQE_OP_WRITE, SIGNALLED, KEY, 8);
     expect_cqe(d, 4, 0, 0);
+}
+
+static void test_not_modelled(const void *gen)
+{
+    g_autoptr(Irdma) d = irdma_open(gen, "");
+    Qp qp = connect_qp(d, 4, 4);
+
+    /* Push pages, an iWARP QP, and an event on request. */
+    g_assert_cmphex(command(d, 0x11, 0, NULL), ==, CQP_BAD_OPCODE);
+    g_assert_cmphex(command(d, CQP_OP_CREATE_QP,
+                            FIELD_DP64(5, HDR, QP_TYPE, QP_TYPE_IWARP), NULL),
+                    ==, CQP_BAD_OPCODE);
+    g_assert_cmphex(command(d, CQP_OP_FLUSH_WQES,
+                            4 | R_HDR_FLUSH_GENERATE_AE_MASK, NULL), ==,
+                    CQP_BAD_OPCODE);
+    g_assert_cmpuint(function_counter(d->f, "not-modelled"), ==, 3);
+    function_expect_mistakes(d->f, 0);
+    post_send(d, &qp, WQE_OP_WRITE, SIGNALLED, KEY, 8);
+    expect_cqe(d, 4, 0, 0);
+}
+
+static void test_blameless(const void *gen)
+{
+    g_autoptr(Irdma) d = irdma_open(gen, "");
+    Qp qp = connect_qp(d, 4, 4);
+
+    /* A QP can fail under a command, until the driver says that it knows. */
+    post_send(d, &qp, WQE_OP_WRITE, SIGNALLED, KEY + 1, 8);
+    AWAIT_COUNTER(d->f, "qp-errors", 1);
+    g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_INVALID_STATE);
+    function_expect_mistakes(d->f, 0);
+    g_assert_cmphex(modify_qp(d, &qp, QP_STATE_ERROR), ==, CQP_OK);
+    g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_INVALID_STATE);
+    function_expect_mistakes(d->f, 1);
+
+    /* It can act on a creation that has failed, but not on a destruction. */
+    function_set_faults(d->f, "cqp-fail,nth=1");
+    g_assert_cmphex(add_cq(d, 9, &d->cq), ==, CQP_BAD_ARGUMENT);
+    g_assert_cmphex(command(d, CQP_OP_DESTROY_CQ, 9, NULL), ==,
+                    CQP_BAD_ARGUMENT);
+    function_expect_mistakes(d->f, 1);
+    function_set_faults(d->f, "cqp-fail,nth=1");
+    g_assert_cmphex(command(d, CQP_OP_DESTROY_CQ, CQ_ID, NULL), ==,
+                    CQP_BAD_ARGUMENT);
+    g_assert_cmphex(add_cq(d, CQ_ID, &d->cq), ==, CQP_INVALID_STATE);
+    function_expect_mistakes(d->f, 0);
 }
 
 /* The SQ, the RQ, the CQ and the CEQ all go round several times. */
@@ -201,6 +246,8 @@ void add_irdma_tests(const char *name, const Generation *gen)
         GTestDataFunc run;
     } tests[] = {
         { "bad-commands", test_bad_commands },
+        { "not-modelled", test_not_modelled },
+        { "blameless", test_blameless },
         { "ring-wrap", test_ring_wrap },
         { "solicited", test_solicited },
         { "aeq-wrap", test_aeq_wrap },

@@ -97,9 +97,6 @@ static void test_datagrams(const void *gen)
     post_datagram(d, &a, 16383, 5);
     expect_datagram(d, 5, 4, 0);
     expect_text(d, target(d) + GRH_SIZE, "datagram");
-    post_receive(d, &b, GRH_SIZE + 7);
-    post_datagram(d, &a, 16383, 5);
-    expect_datagram(d, 5, 4, CQE_LOC_LEN_ERR);
 
     /* The handle's MAC is our own, so one copy also comes off the wire. */
     add_handle(d, 1, GROUP_IP);
@@ -196,6 +193,36 @@ static void test_windows(const void *gen)
     remove_key(d, 0x600);
 }
 
+static void test_long_datagram(const void *generation)
+{
+    const Generation *gen = generation;
+    g_autoptr(Irdma) d = irdma_open(gen, "");
+    Qp sender = describe_qp(d, 4, 0);
+    unsigned dropped = 0;
+
+    start_qp(d, &sender, QP_TYPE_ROCE_UD);
+    add_handle(d, 1, OWN_IP);
+    for (int id = 1; id <= 2; id++) {
+        Qp qp = describe_qp(d, id, 0);
+
+        start_qp(d, &qp, QP_TYPE_ROCE_UD);
+        post_receive(d, &qp, GRH_SIZE + 7);
+        post_receive(d, &qp, GRH_SIZE + 8);
+        for (int i = 0; i < 2; i++) {
+            post_datagram(d, &sender, 1, id);
+        }
+        if (gen->repeats_flushes || id == 1) {
+            /* Both have met the first receive. */
+            dropped += 2;
+            AWAIT_COUNTER(d->f, "drop-rx-long-datagram", dropped);
+        } else {
+            expect_datagram(d, id, 4, CQE_LOC_LEN_ERR);
+            expect_datagram(d, id, 4, 0);
+        }
+        expect_no_cqe(d);
+    }
+}
+
 static void test_drain(const void *gen)
 {
     g_autoptr(Irdma) d = irdma_open(gen, "");
@@ -204,14 +231,20 @@ static void test_drain(const void *gen)
     g_assert_cmphex(modify_qp(d, &qp, QP_STATE_SQD), ==, CQP_OK);
     expect_event(d, 4, AE_QP_SUSPEND_COMPLETE);
     post_send(d, &qp, WQE_OP_WRITE, SIGNALLED, KEY, 8);
-    /* The QP outlives a flush in this state. */
     g_assert_cmphex(command(d, CQP_OP_FLUSH_WQES, 4 | R_HDR_FLUSH_SQ_MASK,
                             NULL), ==, CQP_SQ_FLUSHED);
     expect_cqe(d, 4, 0, CQE_FLUSHED);
     post_send(d, &qp, WQE_OP_WRITE, SIGNALLED, KEY, 8);
     g_assert_cmpuint(function_counter(d->f, "tx-writes"), ==, 0);
-    g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_OK);
-    expect_cqe(d, 4, 1, 0);
+    if (d->gen->repeats_flushes) {
+        /* Software may have taken the second request back too. */
+        g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_INVALID_STATE);
+        expect_no_cqe(d);
+    } else {
+        g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_OK);
+        expect_cqe(d, 4, 1, 0);
+    }
+    function_expect_mistakes(d->f, 0);
 }
 
 static void test_resize_and_overflow(const void *gen)
@@ -291,6 +324,7 @@ void add_irdma_verbs_tests(const char *name, const Generation *gen)
     add_irdma_test(name, "datagrams", gen, test_datagrams);
     add_irdma_test(name, "fast-registration", gen, test_fast_registration);
     add_irdma_test(name, "windows", gen, test_windows);
+    add_irdma_test(name, "long-datagram", gen, test_long_datagram);
     add_irdma_test(name, "drain", gen, test_drain);
     add_irdma_test(name, "resize-and-overflow", gen, test_resize_and_overflow);
     add_irdma_test(name, "queries", gen, test_queries);

@@ -90,11 +90,23 @@ void hfi1_asic_write(Hfi1 *s, unsigned n, hwaddr offset, uint64_t value)
     case A_ASIC_QSFP1_IN:
     case A_ASIC_QSFP2_IN:
         return;
+    case A_ASIC_EEP_ADDR_CMD:
+        rdma_sim_not_modelled(&s->dev, "the EEPROM, which reads as zeros");
+        break;
     case A_ASIC_CFG_SBUS_EXECUTE:
         set_sbus_result(s, value & R_ASIC_CFG_SBUS_EXECUTE_EXECUTE_MASK);
         break;
     }
     s->csr[offset / 8] = value;
+}
+
+uint64_t hfi1_asic_read(Hfi1 *s, unsigned n, hwaddr offset)
+{
+    if (offset == A_ASIC_STS_THERM) {
+        rdma_sim_not_modelled(&s->dev, "the thermal sensor, which reads as 0");
+        return 0;
+    }
+    return s->csr[offset / 8];
 }
 
 /* No firmware runs, so every signature is good. */

@@ -8,6 +8,9 @@
 #include "hfi1.h"
 #include "trace.h"
 
+/* The room that the map gives a block with several copies. */
+#define ARRAY_SPAN 0x100000
+
 /* Without a read handler, a register reads as what is stored. */
 typedef struct Block {
     const char *name;
@@ -33,7 +36,7 @@ static const Block blocks[] = {
     { "receive context", RCV_CTXT_BASE, RCV_CTXT_STRIDE, HFI1_CONTEXTS,
       hfi1_rcv_context_write },
     { "CCE", 0, 0x1000, 1, hfi1_cce_write },
-    { "ASIC", ASIC_BASE, 0x1000, 1, hfi1_asic_write },
+    { "ASIC", ASIC_BASE, 0x1000, 1, hfi1_asic_write, hfi1_asic_read },
     { "MISC", MISC_BASE, 0x3000, 1, hfi1_misc_write },
     { "DCC and LCB", DCC_BASE, 0x2000, 1, hfi1_dcc_write },
     { "8051", DC_8051_BASE, 0x1000, 1, hfi1_8051_write, hfi1_8051_read },
@@ -62,6 +65,19 @@ void hfi1_csr_clear(Hfi1 *s, hwaddr start, hwaddr end)
     }
 }
 
+/* The chip has more registers than its driver names, but no more contexts. */
+static void report_stray(Hfi1 *s, const char *access, hwaddr addr)
+{
+    for (const Block *b = blocks; b < blocks + ARRAY_SIZE(blocks); b++) {
+        if (b->copies > 1 && addr - b->base < ARRAY_SPAN) {
+            rdma_sim_guest_error(&s->dev, "%s 0x%" HWADDR_PRIx ", which is "
+                                 "past the last %s", access, addr, b->name);
+            return;
+        }
+    }
+    rdma_sim_not_modelled(&s->dev, "%s register 0x%" HWADDR_PRIx, access, addr);
+}
+
 static uint64_t csr_read(void *opaque, hwaddr addr, unsigned size)
 {
     Hfi1 *s = opaque;
@@ -72,8 +88,7 @@ static uint64_t csr_read(void *opaque, hwaddr addr, unsigned size)
 
     rdma_sim_enter(&s->dev);
     if (!block) {
-        rdma_sim_guest_error(&s->dev, "read of 0x%" HWADDR_PRIx
-                             ": there is no such register", addr);
+        report_stray(s, "read of", addr);
     } else {
         value = block->read ? block->read(s, n, offset) : s->csr[addr / 8];
     }
@@ -91,8 +106,7 @@ static void store(void *opaque, hwaddr addr, uint64_t value, unsigned size)
     const Block *block = find_block(addr, &n, &offset);
 
     if (!block) {
-        rdma_sim_guest_error(&s->dev, "write to 0x%" HWADDR_PRIx
-                             ": there is no such register", addr);
+        report_stray(s, "write to", addr);
     } else if (size != 8) {
         rdma_sim_guest_error(&s->dev, "%s %u: write of %u bytes to register 0x%"
                              HWADDR_PRIx ", which takes only 8", block->name,

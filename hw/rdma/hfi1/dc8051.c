@@ -18,6 +18,8 @@
 FIELD(LOAD_DATA, LANE_ID, 32, 8)
 FIELD(LOAD_DATA, FIELD_ID, 40, 8)
 #define IDLE_PAYLOAD_SHIFT  8
+#define MISC_REQUEST_SHIFT  40
+#define SERDES_LOOPBACK     BIT(24)
 
 QEMU_BUILD_BUG_ON(4 * (NUM_GENERAL_FIELDS + LANES * NUM_LANE_FIELDS) >
                   HFI1_8051_RAM_SIZE);
@@ -79,32 +81,70 @@ static int addressed_field(uint64_t data)
     return -1;
 }
 
-static bool execute(Hfi1 *s, unsigned type, uint64_t data, uint64_t *reply)
+static bool access_field(Hfi1 *s, bool write, uint64_t data, uint64_t *reply)
 {
     int field = addressed_field(data);
 
+    if (field < 0) {
+        return false;
+    }
+    if (!write) {
+        *reply = hfi1_8051_field(s, field);
+    } else if (field == VERIFY_CAP_LOCAL_LINK_MODE && data & SERDES_LOOPBACK) {
+        return false;
+    } else {
+        hfi1_8051_set_field(s, field, data);
+    }
+    return true;
+}
+
+/* What does not fit a command or its reply travels in a second register. */
+static bool read_lcb(Hfi1 *s, uint64_t index, uint64_t *reply)
+{
+    uint64_t value;
+
+    if (index >= DC_LCB_REGISTERS) {
+        return false;
+    }
+    value = s->csr[DC_LCB_BASE / 8 + index];
+    *reply = extract64(value, 0, 48);
+    ARRAY_FIELD_DP64(s->csr, DC_DC8051_CFG_EXT_DEV_1, REQ_DATA, value >> 48);
+    return true;
+}
+
+static void write_lcb(Hfi1 *s, uint64_t data)
+{
+    uint64_t high = ARRAY_FIELD_EX64(s->csr, DC_DC8051_CFG_EXT_DEV_0, LCB_DATA);
+
+    s->csr[DC_LCB_BASE / 8 + (uint8_t)data] = high << 40 | data >> 8;
+}
+
+/* Return false for what is not modelled. */
+static bool execute(Hfi1 *s, unsigned type, uint64_t data, uint64_t *reply)
+{
     switch (type) {
     case HCMD_LOAD_CONFIG_DATA:
-        if (field >= 0) {
-            hfi1_8051_set_field(s, field, data);
-        }
-        return field >= 0;
     case HCMD_READ_CONFIG_DATA:
-        *reply = field >= 0 ? hfi1_8051_field(s, field) : 0;
-        return field >= 0;
+        return access_field(s, type == HCMD_LOAD_CONFIG_DATA, data, reply);
     case HCMD_CHANGE_PHY_STATE:
         return hfi1_link_command(s, data, data >> 8);
     case HCMD_SEND_LCB_IDLE_MSG:
-        if (extract64(data, 0, IDLE_PAYLOAD_SHIFT) == IDLE_SMA) {
-            hfi1_link_send_idle(s, data >> IDLE_PAYLOAD_SHIFT);
+        if (extract64(data, 0, IDLE_PAYLOAD_SHIFT) != IDLE_SMA) {
+            return false;
         }
+        hfi1_link_send_idle(s, data >> IDLE_PAYLOAD_SHIFT);
         return true;
     case HCMD_READ_LCB_IDLE_MSG:
         *reply = hfi1_link_read_idle(s) << IDLE_PAYLOAD_SHIFT | IDLE_SMA;
         return true;
     case HCMD_MISC:
+        /* No firmware competes for the LCB, so the host may always have it. */
+        return data >> MISC_REQUEST_SHIFT == HCMD_MISC_REQUEST_LCB_ACCESS ||
+               data >> MISC_REQUEST_SHIFT == HCMD_MISC_GRANT_LCB_ACCESS;
     case HCMD_READ_LCB_CSR:
+        return read_lcb(s, data, reply);
     case HCMD_WRITE_LCB_CSR:
+        write_lcb(s, data);
         return true;
     default:
         return false;
@@ -120,9 +160,8 @@ static void host_command(Hfi1 *s, uint64_t command)
 
     trace_hfi1_8051_command(type, data, done);
     if (!done) {
-        rdma_sim_guest_error(&s->dev, "DC_DC8051_CFG_HOST_CMD_0: command 0x%x "
-                             "with data 0x%" PRIx64 " is not one that the "
-                             "model knows", type, data);
+        rdma_sim_not_modelled(&s->dev, "8051 command 0x%x with data 0x%" PRIx64,
+                              type, data);
     }
     s->csr[R_DC_DC8051_CFG_HOST_CMD_1] =
         R_DC_DC8051_CFG_HOST_CMD_1_COMPLETED_MASK |

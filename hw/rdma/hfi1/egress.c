@@ -138,6 +138,10 @@ bool hfi1_egress(Hfi1 *s, uint8_t *buffer, const char *source, unsigned n)
 
     packet.peer = opa_subnet_route(&s->subnet, &packet, &header);
     if (packet.peer == OPA_NO_ROUTE) {
+        if (header.dlid == OPA_LID_PERMISSIVE) {
+            rdma_sim_not_modelled(&s->dev, "the switch's management agent, so "
+                                  "a directed-route packet gets no answer");
+        }
         drop(s, source, n, HFI1_DROP_NO_ROUTE);
     } else if (!wire_port_send(s->dev.port, &packet)) {
         s->csr[R_SEND_WAIT_CNT]++;

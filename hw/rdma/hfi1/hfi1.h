@@ -210,6 +210,7 @@ void hfi1_csr_clear(Hfi1 *s, hwaddr start, hwaddr end);
 
 /* chip.c */
 Hfi1Write hfi1_cce_write, hfi1_asic_write, hfi1_misc_write;
+uint64_t hfi1_asic_read(Hfi1 *s, unsigned n, hwaddr offset);
 void hfi1_chip_power_on(Hfi1 *s);
 void hfi1_chip_bus_reset(Hfi1 *s);
 void hfi1_chip_reset(Hfi1 *s);

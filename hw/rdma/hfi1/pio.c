@@ -237,6 +237,11 @@ static void pio_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
 
 static uint64_t pio_read(void *opaque, hwaddr addr, unsigned size)
 {
+    RdmaSim *dev = opaque;
+
+    rdma_sim_enter(dev);
+    rdma_sim_guest_error(dev, "read of the send buffers, which are write-only");
+    rdma_sim_leave(dev);
     return 0;
 }
 

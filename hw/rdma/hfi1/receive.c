@@ -62,11 +62,17 @@ static bool find_header_queue(Hfi1 *s, const Hfi1Arrival *arrival,
 
     queue->entry_size = entry_sizes[ARRAY_FIELD_EX64(regs, RCV_HDR_ENT_SIZE,
                                                      ENT_SIZE)];
-    if (!entries || 4 * queue->entry_size < arrival->header_size + RHF_SIZE) {
+    if (!entries || !queue->entry_size) {
         rdma_sim_guest_error(&s->dev, "receive context %u: RCV_HDR_CNT and "
-                             "RCV_HDR_ENT_SIZE give %u entries of %u bytes, "
-                             "for a header of %zu", arrival->context, entries,
-                             4 * queue->entry_size, arrival->header_size);
+                             "RCV_HDR_ENT_SIZE give %u entries of %u bytes",
+                             arrival->context, entries, 4 * queue->entry_size);
+        return false;
+    }
+    /* The sender chooses the headers. */
+    if (4 * queue->entry_size < arrival->header_size + RHF_SIZE) {
+        rdma_sim_explain(&s->dev, "receive context %u: entries of %u bytes "
+                         "cannot hold a header of %zu", arrival->context,
+                         4 * queue->entry_size, arrival->header_size);
         return false;
     }
     queue->tail = hfi1_rcv_user(s, arrival->context)[R_RCV_HDR_TAIL];
@@ -157,7 +163,8 @@ static EagerResult place_eager(Hfi1 *s, Hfi1Arrival *arrival)
                          MAX_EAGER_BUFFERS);
     unsigned index = user[R_RCV_EGR_INDEX_TAIL];
     size_t offset = user[R_RCV_EGR_OFFSET_TAIL] * RCV_BUF_BLOCK_SIZE;
-    dma_addr_t addr;
+    dma_addr_t addr = 0;
+    size_t size;
 
     if (offset &&
         (ARRAY_FIELD_EX64(regs, RCV_CTXT_CTRL, ONE_PACKET_PER_EGR_BUFFER) ||
@@ -168,9 +175,16 @@ static EagerResult place_eager(Hfi1 *s, Hfi1Arrival *arrival)
             return EAGER_FULL;
         }
     }
-    if (index >= count || offset + len > eager_buffer(s, n, index, &addr)) {
-        rdma_sim_guest_error(&s->dev, "receive context %u: eager buffer %u, of "
-                             "%u, cannot hold %zu bytes", n, index, count, len);
+    size = index < count ? eager_buffer(s, n, index, &addr) : 0;
+    if (offset + len > size) {
+        /* The sender chooses the length, so only a missing buffer is blamed. */
+        if (size) {
+            rdma_sim_explain(&s->dev, "receive context %u: eager buffer %u "
+                             "cannot hold %zu bytes", n, index, len);
+        } else {
+            rdma_sim_guest_error(&s->dev, "receive context %u: there is no "
+                                 "eager buffer %u, of %u", n, index, count);
+        }
         s->csr[R_RCV_TID_VALID_ERR_CNT]++;
         hfi1_drop_arrival(s, arrival, HFI1_DROP_RX_BUFFER);
         arrival->rhf |= R_RHF_TID_ERR_MASK;

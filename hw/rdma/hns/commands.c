@@ -69,7 +69,11 @@ static void run_command(Hns *s, HnsCommandRing *ring)
     result = ring == &s->nic_ring ? hns_nic_command(s, &command) :
                                     hns_rocee_command(s, &command);
     trace_hns_command(name, command.opcode, command.count, result);
+    /* hclge looks in the first descriptor or in the last, by the opcode. */
     hns_set(command.descriptors[0], CMD_RESULT, result);
+    if (result != CMD_SUCCESS) {
+        hns_set(command.descriptors[command.count - 1], CMD_RESULT, result);
+    }
     copy_command(s, ring, size, &command, true);
     ring->head = ring->tail;
 }
@@ -105,6 +109,7 @@ void hns_write_ring(Hns *s, HnsCommandRing *ring, hwaddr offset, uint32_t value)
         }
         break;
     default:
+        /* A gap between the ring's registers. */
         break;
     }
 }

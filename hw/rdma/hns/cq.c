@@ -115,12 +115,17 @@ void hns_post_cqe(Hns *s, HnsCq *cq, uint8_t *cqe, bool solicited)
         return;
     }
     s->counters[HNS_DROP_COMPLETION]++;
-    if (!cq->failed) {
-        hns_guest_error(s, "CQ %u: %s", cq->id,
-                        room ? "its ring is not in RAM" : "it has overflowed");
-        cq->failed = true;
-        hns_post_event(s, room ? AE_CQ_ACCESS_ERROR : AE_CQ_OVERFLOW, cq->id);
+    if (cq->failed) {
+        return;
     }
+    if (room) {
+        hns_guest_error(s, "CQ %u: its ring is not in RAM", cq->id);
+    } else {
+        /* The verbs allow for it, and tell the CQ's owner by an event. */
+        rdma_sim_explain(hns_dev(s), "CQ %u has overflowed", cq->id);
+    }
+    cq->failed = true;
+    hns_post_event(s, room ? AE_CQ_ACCESS_ERROR : AE_CQ_OVERFLOW, cq->id);
 }
 
 /* The kernel never reports a missed event, so arming looks back. */

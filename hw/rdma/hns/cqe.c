@@ -102,12 +102,22 @@ static void describe_datagram(uint8_t *cqe, const RocePacket *packet)
 void hns_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
                   const RoceArrival *arrival)
 {
+    Hns *s = opaque;
     HnsQp *qp = hns_qp_of(roce);
     const RoceHeader *header = &arrival->packet->header;
     unsigned traits = roce_opcode_traits[header->opcode];
     unsigned status = CQE_SUCCESS;
     uint8_t cqe[CQE_SIZE] = { };
 
+    /*
+     * The kernel never posts a failed receive of QP1 again, so any host could
+     * starve it. It keeps the receive, as on Soft-RoCE: a guess.
+     */
+    if (arrival->too_short && roce->number == ROCE_GSI_QP && !qp->uses_srq) {
+        s->counters[HNS_DROP_DATAGRAM]++;
+        qp->rq.fetched--;
+        return;
+    }
     hns_set(cqe, CQE_S_R, 1);
     hns_set(cqe, CQE_OPCODE, traits & ROCE_IS_WRITE ? CQE_OP_WRITE_IMM :
                              traits & ROCE_HAS_IMMEDIATE ? CQE_OP_SEND_IMM :
@@ -119,13 +129,10 @@ void hns_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
         describe_datagram(cqe, arrival->packet);
     }
     if (arrival->too_short) {
-        /* Software ends a QP for any other error, and no host may end QP1. */
-        status = roce->number == ROCE_GSI_QP ? CQE_GENERAL_ERR :
-                                               CQE_LOCAL_LENGTH_ERR;
+        status = CQE_LOCAL_LENGTH_ERR;
     } else if (arrival->is_inline) {
-        status = place_inline(opaque, qp, cqe, receive->cookie,
-                              arrival->packet);
+        status = place_inline(s, qp, cqe, receive->cookie, arrival->packet);
     }
     qp->rq.done += !qp->uses_srq;
-    post(opaque, qp, cqe, receive->cookie, status, header->solicited);
+    post(s, qp, cqe, receive->cookie, status, header->solicited);
 }

@@ -19,6 +19,7 @@ const char *hns_create_eq(Hns *s, HnsMailbox *mailbox)
         hns_page_list(mailbox->data, EQC_ROOT, EQC_PAGE_SIZE), BIT(shift),
         EQE_SIZE,
     };
+    s->lost_rocee = false;
     return NULL;
 }
 
@@ -47,7 +48,9 @@ void hns_post_eqe(Hns *s, unsigned eq, uint8_t *entry)
 
     if (ring->produced - ring->consumed == ring->size ||
         !hns_ring_push(s, ring, entry, EQE_OWNER)) {
-        hns_guest_error(s, "EQ %u is absent, full, or not in RAM", eq);
+        if (!s->lost_rocee) {
+            hns_guest_error(s, "EQ %u is absent, full, or not in RAM", eq);
+        }
         s->counters[HNS_DROP_EVENT]++;
         return;
     }
@@ -77,6 +80,9 @@ void hns_ring_eq(Hns *s, const uint8_t *doorbell)
     bool is_ceq = hns_get(doorbell, EQ_DB_IS_CEQ);
     unsigned eq = is_ceq ? hns_get(doorbell, EQ_DB_TAG) : HNS_AEQ;
 
+    if (s->lost_rocee) {
+        return;
+    }
     if ((is_ceq && eq >= HNS_CEQS) ||
         !hns_set_consumed(&s->rocee.eqs[eq], hns_get(doorbell, DB_CI))) {
         hns_guest_error(s, "the doorbell of EQ %u: there is no such queue, or "

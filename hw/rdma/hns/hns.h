@@ -48,6 +48,7 @@ typedef enum HnsCounter {
     HNS_RESETS,
     HNS_DROP_COMPLETION,
     HNS_DROP_EVENT,
+    HNS_DROP_DATAGRAM,
     HNS_COUNTER_COUNT,
 } HnsCounter;
 
@@ -168,6 +169,8 @@ typedef struct HnsRocee {
     QTAILQ_HEAD(, HnsQp) flushing;
     int64_t next_flush;
     uint32_t last_sender;
+    /* A rule has failed a command, and the driver can only go on as if not. */
+    bool out_of_step;
 } HnsRocee;
 
 struct Hns {
@@ -181,6 +184,7 @@ struct Hns {
     HnsCommandRing rocee_ring;
     HnsLan lan;
     HnsRocee rocee;
+    bool lost_rocee;    /* to a reset, of which software may not know yet */
     GHashTable *mpts;   /* their contexts, by index */
     uint64_t counters[HNS_COUNTER_COUNT];
 };
@@ -189,6 +193,7 @@ typedef struct HnsMailbox {
     uint32_t id;
     /* Its input, followed by any mask; or its output. */
     uint8_t data[2 * QPC_SIZE];
+    bool not_modelled;  /* a card would not refuse it */
 } HnsMailbox;
 
 /* Return why the command is refused, or NULL. */
@@ -196,6 +201,7 @@ typedef const char *HnsHandler(Hns *s, HnsMailbox *mailbox);
 
 #define hns_dev(s) (&(s)->adapter.dev)
 #define hns_guest_error(s, ...) rdma_sim_guest_error(hns_dev(s), __VA_ARGS__)
+#define hns_not_modelled(s, ...) rdma_sim_not_modelled(hns_dev(s), __VA_ARGS__)
 
 static inline HnsQp *hns_qp_of(RoceQp *qp)
 {
@@ -220,9 +226,13 @@ HnsResult hns_reply(Hns *s, HnsCommand *command, const HnsConstant *constants,
 /* nic.c */
 HnsResult hns_nic_command(Hns *s, HnsCommand *command);
 
-/* lan.c */
-uint32_t hns_read_lan(Hns *s, hwaddr offset);
-void hns_write_lan(Hns *s, hwaddr offset, uint32_t value);
+/* inert.c */
+bool hns_is_inert_command(unsigned opcode);
+bool hns_is_inert_register(hwaddr offset);
+
+/* lan.c. The first two return false for a register that is not theirs. */
+bool hns_read_lan(Hns *s, hwaddr offset, uint32_t *value);
+bool hns_write_lan(Hns *s, hwaddr offset, uint32_t value);
 void hns_reset_lan_rings(Hns *s);
 void hns_transmit(Hns *s);
 LanCounter hns_receive(RoceAdapter *adapter, const uint8_t *frame, size_t len);

@@ -198,12 +198,13 @@ static void give(Hns *s, HnsLanRing *ring, uint32_t count)
     }
 }
 
-uint32_t hns_read_lan(Hns *s, hwaddr offset)
+bool hns_read_lan(Hns *s, hwaddr offset, uint32_t *value)
 {
-    return offset == RING_EN && s->lan.enabled;
+    *value = offset == RING_EN && s->lan.enabled;
+    return offset == RING_EN;
 }
 
-void hns_write_lan(Hns *s, hwaddr offset, uint32_t value)
+bool hns_write_lan(Hns *s, hwaddr offset, uint32_t value)
 {
     HnsLanRing *ring = offset < TX_BASE_L ? &s->lan.rx : &s->lan.tx;
 
@@ -234,6 +235,7 @@ void hns_write_lan(Hns *s, hwaddr offset, uint32_t value)
         hns_transmit(s);
         break;
     default:
-        break;
+        return false;
     }
+    return true;
 }

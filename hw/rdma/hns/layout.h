@@ -192,7 +192,7 @@ enum {
     QPC_TX_CQN = BITS(2007, 1984),
     QPC_SIG_TYPE = BITS(2008, 2008),
 };
-enum { TST_RC, TST_UD = 3 };
+enum { TST_RC, TST_UD = 3, TST_XRC = 5 };
 enum { QP_ST_RESET, QP_ST_INIT, QP_ST_RTR, QP_ST_RTS, QP_ST_ERR = 6 };
 
 enum {

@@ -62,26 +62,59 @@ void hns_merge(uint8_t *context, const HnsMailbox *mailbox, size_t size)
     }
 }
 
-static const char *execute(Hns *s, unsigned opcode, const uint8_t *request)
+static const char *execute(Hns *s, unsigned opcode, const uint8_t *request,
+                           HnsMailbox *mailbox)
 {
-    HnsMailbox mailbox = { hns_get(request, MB_TAG) };
     size_t input = commands[opcode].input, output = commands[opcode].output;
     const char *refusal;
 
     if (!commands[opcode].run) {
-        return "there is no such command";
+        mailbox->not_modelled = true;
+        return "it fails";
     }
     if (input && !rdma_sim_dma_read(hns_dev(s), hns_get(request, MB_INPUT),
-                                    mailbox.data, input)) {
+                                    mailbox->data, input)) {
         return "its input is not in RAM";
     }
-    refusal = commands[opcode].run(s, &mailbox);
+    refusal = commands[opcode].run(s, mailbox);
     if (!refusal && output &&
         !rdma_sim_dma_write(hns_dev(s), hns_get(request, MB_OUTPUT),
-                            mailbox.data, output)) {
+                            mailbox->data, output)) {
         return "its output is not in RAM";
     }
     return refusal;
+}
+
+static void report(Hns *s, unsigned opcode, const HnsMailbox *mailbox,
+                   const char *refusal)
+{
+    g_autofree char *message =
+        g_strdup_printf("mailbox command 0x%02x (%s) for %u: %s", opcode,
+                        commands[opcode].name ?: "unknown", mailbox->id,
+                        refusal);
+
+    if (mailbox->not_modelled) {
+        hns_not_modelled(s, "%s", message);
+    } else if (s->lost_rocee || s->rocee.out_of_step) {
+        rdma_sim_explain(hns_dev(s), "%s", message);
+    } else {
+        hns_guest_error(s, "%s", message);
+    }
+}
+
+/* The driver frees an object even if the command that ends it has failed. */
+static bool is_taken_for_done(Hns *s, unsigned opcode, uint32_t id)
+{
+    switch (opcode) {
+    case MB_DESTROY_MPT:
+    case MB_DESTROY_CQC:
+    case MB_DESTROY_SRQ:
+        return true;
+    case MB_MODIFY_QPC:
+        return hns_find_qp(s, id);
+    default:
+        return false;
+    }
 }
 
 void hns_post_mailbox(Hns *s, const uint8_t *request)
@@ -92,15 +125,17 @@ void hns_post_mailbox(Hns *s, const uint8_t *request)
     bool failed = wire_port_operation(hns_dev(s)->port, HNS_FAULT_MAILBOX_FAIL,
                                       &(WireTransport) { .qp = id,
                                                          .opcode = opcode });
+    HnsMailbox mailbox = { id };
     uint8_t event[EQE_SIZE] = { };
 
-    if (!failed) {
-        refusal = execute(s, opcode, request);
+    if (failed) {
+        s->rocee.out_of_step |= is_taken_for_done(s, opcode, id);
+    } else {
+        refusal = execute(s, opcode, request, &mailbox);
         failed = refusal != NULL;
     }
     if (refusal) {
-        hns_guest_error(s, "mailbox command 0x%02x (%s) for %u: %s", opcode,
-                        name, id, refusal);
+        report(s, opcode, &mailbox, refusal);
     }
     s->rocee.mailbox_status = failed ? MB_FAILURE : MB_SUCCESS;
     s->counters[HNS_MAILBOX_COMMANDS]++;

@@ -16,6 +16,7 @@ enum {
     OPC_GET_CFG_PARAM = 0x0025,
     OPC_QUERY_VF_RST_RDY = 0x0027,
     OPC_QUERY_MAC_REG_NUM = 0x0033,
+    OPC_CONFIG_MAC_MODE = 0x0301,
     OPC_QUERY_LINK_STATUS = 0x0307,
     OPC_COMMON_LOOPBACK = 0x0315,
     OPC_CFG_PROMISC_MODE = 0x0e01,
@@ -26,6 +27,8 @@ enum {
 #define RESET_FUNCTION  BITS(7, 7)
 #define RESET_RINGS     BITS(17, 17)
 #define PROMISC_EN_UC   BITS(1, 1)
+#define MAC_LOOPBACKS   BITS(16, 15)
+#define LOOPBACK_ENABLE BYTES(1, 1)
 #define MAC_OFFSET      4
 #define CFG_MAC_OFFSET  16
 
@@ -87,7 +90,12 @@ static void change_address(Hns *s, const uint8_t *mac, bool add)
     }
 }
 
-/* There are hundreds more. An untouched reply reads as success, and zeros. */
+static HnsResult refuse_loopback(Hns *s)
+{
+    hns_not_modelled(s, "the network card's loopback");
+    return CMD_NOT_EXIST;
+}
+
 HnsResult hns_nic_command(Hns *s, HnsCommand *command)
 {
     uint8_t *data = hns_data(command, 0);
@@ -116,7 +124,16 @@ HnsResult hns_nic_command(Hns *s, HnsCommand *command)
     case OPC_QUERY_LINK_STATUS:
         data[0] = s->adapter.carrier;
         break;
+    case OPC_CONFIG_MAC_MODE:
+        /* The rings are stopped whenever the MAC is. */
+        if (hns_get(data, MAC_LOOPBACKS)) {
+            return refuse_loopback(s);
+        }
+        break;
     case OPC_COMMON_LOOPBACK:
+        if (hns_get(data, LOOPBACK_ENABLE)) {
+            return refuse_loopback(s);
+        }
         data[LOOPBACK_RESULT] = COMMON_LB_DONE | COMMON_LB_SUCCESS;
         break;
     case OPC_CFG_PROMISC_MODE:
@@ -132,6 +149,10 @@ HnsResult hns_nic_command(Hns *s, HnsCommand *command)
         }
         break;
     default:
+        if (!hns_is_inert_command(command->opcode)) {
+            hns_not_modelled(s, "NIC command 0x%04x", command->opcode);
+            return CMD_NOT_EXIST;
+        }
         break;
     }
     s->adapter.promiscuous = s->lan.asked_for_promiscuous || s->lan.extra_macs;

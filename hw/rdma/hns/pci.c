@@ -28,12 +28,14 @@ static const char *const counter_names[HNS_COUNTER_COUNT] = {
     [HNS_RESETS] = "resets",
     [HNS_DROP_COMPLETION] = "drop-completion",
     [HNS_DROP_EVENT] = "drop-event",
+    [HNS_DROP_DATAGRAM] = "drop-rx-long-datagram",
 };
 
 void hns_reset_function(Hns *s)
 {
     trace_hns_reset();
     s->counters[HNS_RESETS]++;
+    s->lost_rocee |= s->rocee.eqs[HNS_AEQ].size != 0;
     hns_clear_rocee(s);
     s->lan = (HnsLan) { };
     roce_adapter_reset(&s->adapter);

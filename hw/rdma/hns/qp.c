@@ -31,14 +31,19 @@ void hns_free_qp(void *opaque, RoceQp *roce)
     g_free(qp);
 }
 
-static const char *create(Hns *s, uint32_t id, const uint8_t *context)
+static const char *create(Hns *s, HnsMailbox *mailbox, const uint8_t *context)
 {
     static const uint32_t none;
+    uint32_t id = mailbox->id;
     unsigned type = hns_get(context, QPC_TST);
     HnsCq *send_cq = hns_find_cq(s, hns_get(context, QPC_TX_CQN));
     HnsCq *receive_cq = hns_find_cq(s, hns_get(context, QPC_RX_CQN));
     HnsQp *qp;
 
+    if (type == TST_XRC) {
+        mailbox->not_modelled = true;
+        return "XRC";
+    }
     if (id >= BIT(HNS_QP_BITS) || (type != TST_RC && type != TST_UD)) {
         return "its number is out of range, or it is neither RC nor UD";
     }
@@ -171,7 +176,7 @@ const char *hns_modify_qp(Hns *s, HnsMailbox *mailbox)
         return NULL;
     }
     refusal = qp ? change_state(s, qp, context) :
-              next == QP_ST_INIT ? create(s, mailbox->id, context) :
+              next == QP_ST_INIT ? create(s, mailbox, context) :
                                    "it is in RESET";
     if (!refusal) {
         qp = hns_find_qp(s, mailbox->id);

@@ -17,6 +17,7 @@ enum { REGISTER_BAR = 2, QP_BAR = 4 };
 #define ROCEE_RING      0x07000
 #define EQ_ENABLE       0x1300c
 #define LAN_VECTOR      0x20000
+#define GLOBAL_RESET    0x20a00
 #define NIC_RING        0x27000
 #define LAN_QUEUE       0x80000
 #define RING_SPAN       0x18
@@ -46,25 +47,40 @@ static void ring_doorbell(Hns *s, const uint8_t *doorbell)
         ring_receives(s, &hns_find_srq(s, id)->queue, id, posted);
     } else if ((kind == DB_CQ || kind == DB_CQ_ARM) && hns_find_cq(s, id)) {
         hns_ring_cq(s, hns_find_cq(s, id), doorbell);
-    } else {
+    } else if (!s->lost_rocee) {
         hns_guest_error(s, "a doorbell of kind %u: there is no queue %u", kind,
                         id);
     }
 }
 
-/* Errors and resets are never reported, as the other registers read 0. */
+static uint32_t read_register(Hns *s, hwaddr offset)
+{
+    uint32_t value;
+
+    if (offset - ROCEE_RING < RING_SPAN) {
+        return hns_read_ring(&s->rocee_ring, offset - ROCEE_RING);
+    }
+    if (offset - NIC_RING < RING_SPAN) {
+        return hns_read_ring(&s->nic_ring, offset - NIC_RING);
+    }
+    if (offset - LAN_QUEUE < LAN_QUEUE_SPAN &&
+        hns_read_lan(s, offset - LAN_QUEUE, &value)) {
+        return value;
+    }
+    /* No reset is ever under way, though the model cannot start that one. */
+    if (offset != GLOBAL_RESET && !hns_is_inert_register(offset)) {
+        hns_not_modelled(s, "read of register 0x%" HWADDR_PRIx, offset);
+    }
+    return 0;
+}
+
 static uint64_t bar_read(void *opaque, hwaddr offset, unsigned size)
 {
     Hns *s = opaque;
     uint32_t value;
 
     rdma_sim_enter(hns_dev(s));
-    value = offset - ROCEE_RING < RING_SPAN ?
-                hns_read_ring(&s->rocee_ring, offset - ROCEE_RING) :
-            offset - NIC_RING < RING_SPAN ?
-                hns_read_ring(&s->nic_ring, offset - NIC_RING) :
-            offset - LAN_QUEUE < LAN_QUEUE_SPAN ?
-                hns_read_lan(s, offset - LAN_QUEUE) : 0;
+    value = read_register(s, offset);
     rdma_sim_leave(hns_dev(s));
     return value;
 }
@@ -86,12 +102,15 @@ static void write_register(void *opaque, hwaddr offset, uint64_t value,
         hns_write_ring(s, &s->rocee_ring, offset - ROCEE_RING, value);
     } else if (offset - NIC_RING < RING_SPAN) {
         hns_write_ring(s, &s->nic_ring, offset - NIC_RING, value);
-    } else if (offset - LAN_QUEUE < LAN_QUEUE_SPAN) {
-        hns_write_lan(s, offset - LAN_QUEUE, value);
+    } else if (offset - LAN_QUEUE < LAN_QUEUE_SPAN &&
+               hns_write_lan(s, offset - LAN_QUEUE, value)) {
+        return;
     } else if (offset - EQ_ENABLE <= 4 * HNS_AEQ) {
         hns_enable_eq(s, (offset - EQ_ENABLE) / 4, value & 1);
     } else if (offset == LAN_VECTOR) {
         roce_adapter_enable_vector(&s->adapter, HNS_VECTOR_LAN, value & 1);
+    } else if (!hns_is_inert_register(offset)) {
+        hns_not_modelled(s, "write to register 0x%" HWADDR_PRIx, offset);
     }
 }
 
@@ -116,6 +135,9 @@ static const MemoryRegionOps register_ops = {
 
 static uint64_t qp_page_read(void *opaque, hwaddr offset, unsigned size)
 {
+    rdma_sim_enter(opaque);
+    rdma_sim_not_modelled(opaque, "read of a QP's page");
+    rdma_sim_leave(opaque);
     return 0;
 }
 
@@ -125,7 +147,11 @@ static void qp_page_write(void *opaque, hwaddr offset, uint64_t value,
 {
     if (offset % QP_PAGE_SIZE == 0) {
         bar_write(opaque, DOORBELL, value, size);
+        return;
     }
+    rdma_sim_enter(opaque);
+    rdma_sim_not_modelled(opaque, "direct WQEs");
+    rdma_sim_leave(opaque);
 }
 
 static const MemoryRegionOps qp_page_ops = {

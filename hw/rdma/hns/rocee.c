@@ -249,6 +249,7 @@ HnsResult hns_rocee_command(Hns *s, HnsCommand *command)
         return CMD_SUCCESS;
     case OPC_QUERY_FW_VER:
         return hns_nic_command(s, command);
+    /* These set up tables and timers that the model has no need of. */
     case OPC_SWITCH_PARAMETER_CFG:
     case OPC_CFG_GLOBAL_PARAM:
     case OPC_ALLOC_VF_RES:
@@ -260,7 +261,7 @@ HnsResult hns_rocee_command(Hns *s, HnsCommand *command)
     case OPC_CFG_GMV_BT:
         return CMD_SUCCESS;
     default:
-        hns_guest_error(s, "RoCE command 0x%04x is not known", command->opcode);
+        hns_not_modelled(s, "RoCE command 0x%04x", command->opcode);
         return CMD_NOT_EXIST;
     }
 }

@@ -46,7 +46,10 @@ uint32_t irdma_manage_arp(Irdma *s, IrdmaCommand *command)
     return CQP_OK;
 }
 
-/* Users keep a copy: irdma_net_event() reuses an entry under a live QP. */
+/*
+ * Users keep a copy: irdma_net_event() reuses an entry under a live QP. It may
+ * also remove one just before a command that names it, which is no mistake.
+ */
 bool irdma_resolve(Irdma *s, uint32_t arp_index, uint8_t *mac)
 {
     uint64_t entry = arp_index < IRDMA_MAX_ARPS ? s->rdma.arp[arp_index] : 0;
@@ -79,8 +82,8 @@ uint32_t irdma_create_ah(Irdma *s, IrdmaCommand *command)
     }
     if (!irdma_resolve(s, ARRAY_FIELD_EX64(q, CQP_AH_2, ARPINDEX),
                        path->destination_mac)) {
-        return irdma_refuse(s, command, CQP_BAD_ARGUMENT,
-                            "its ARP entry is not valid");
+        return irdma_decline(s, command, CQP_BAD_ARGUMENT,
+                             "its ARP entry is not valid");
     }
     irdma_load_mac(path->source_mac, q[R_CQP_AH_MAC] >> 16);
     irdma_load_ip(path->destination_ip, &q[R_CQP_AH_DESTINATION], path->ipv4);

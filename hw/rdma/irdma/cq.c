@@ -197,11 +197,18 @@ void irdma_post_cqe(Irdma *s, uint32_t id, uint64_t *cqe)
         return;
     }
     s->counters[IRDMA_DROP_COMPLETION]++;
-    if (cq && !cq->overflowed) {
-        irdma_guest_error(s, "CQ %u: %s", id, room ? "its ring is not in RAM" :
-                          "it has overflowed");
-        irdma_fail_cq(s, cq);
+    if (!cq || cq->overflowed) {
+        return;
     }
+    if (room) {
+        irdma_guest_error(s, "CQ %u: its ring is not in RAM", id);
+    } else if (id == IRDMA_CCQ) {
+        irdma_guest_error(s, "the CCQ has overflowed");
+    } else {
+        /* The verbs allow for it, and tell the CQ's owner by an event. */
+        rdma_sim_explain(irdma_dev(s), "CQ %u has overflowed", id);
+    }
+    irdma_fail_cq(s, cq);
 }
 
 void irdma_arm_cq(Irdma *s, uint32_t id)
@@ -210,7 +217,7 @@ void irdma_arm_cq(Irdma *s, uint32_t id)
     uint64_t arm;
 
     if (!cq) {
-        irdma_guest_error(s, "CQARM: there is no CQ %u", id);
+        irdma_stray_doorbell(s, "CQARM", "CQ", id);
         return;
     }
     arm = read_shadow(s, cq);

@@ -21,12 +21,16 @@ static uint32_t injected_status(Irdma *s, const IrdmaQp *qp, unsigned opcode)
     return args ? wire_fault_arg(args[0], INJECTED_STATUS) : 0;
 }
 
+static bool returns_whole_queue(Irdma *s, uint32_t status)
+{
+    return s->class->repeats_flushes && status >> 16 == CQE_FLUSHED >> 16;
+}
+
 static void post(Irdma *s, IrdmaQp *qp, uint32_t cq, uint64_t *cqe,
                  uint32_t status)
 {
     unsigned opcode = ARRAY_FIELD_EX64(cqe, CQE, OP);
 
-    status = status ?: injected_status(s, qp, opcode);
     trace_irdma_completion(cq, qp->roce.number, opcode,
                            ARRAY_FIELD_EX64(cqe, CQE, WQEIDX), status);
     /* The timestamp counts nanoseconds. */
@@ -53,15 +57,23 @@ void irdma_complete_send(Irdma *s, IrdmaQp *qp, uint32_t position,
 
 void irdma_sent(void *opaque, RoceQp *roce, const RoceSend *send)
 {
+    Irdma *s = opaque;
     IrdmaQp *qp = irdma_qp_of(roce);
     uint32_t position = FIELD_EX64(send->cookie, COOKIE, POSITION);
+    unsigned opcode = FIELD_EX64(send->cookie, COOKIE, OPCODE);
+    uint32_t status;
 
     qp->sq.done = position + FIELD_EX64(send->cookie, COOKIE, QUANTA);
-    if (send->signalled) {
-        qp->sq.reported = qp->sq.done;
-        irdma_complete_send(opaque, qp, position,
-                            FIELD_EX64(send->cookie, COOKIE, OPCODE), 0);
+    if (!send->signalled || qp->doomed) {
+        return;
     }
+    status = injected_status(s, qp, opcode);
+    if (returns_whole_queue(s, status)) {
+        irdma_doom_qp(s, qp, &qp->flush_sq, status);
+        return;
+    }
+    qp->sq.reported = qp->sq.done;
+    irdma_complete_send(s, qp, position, opcode, status);
 }
 
 /* A receive's cookie is its position, or on an SRQ its wr_id. */
@@ -100,17 +112,45 @@ static void describe_datagram(uint64_t *cqe, const RocePacket *packet)
     cqe[R_CQE_EXT] |= R_CQE_EXT_UDSMACVALID_MASK;
 }
 
-void irdma_received(void *opaque, RoceQp *qp, const RoceReceive *receive,
+/*
+ * A length error is a flush code, for which GEN2's software would take every
+ * buffer back. The kernel never posts a failed receive of QP1 again, so any
+ * host could starve it. Both keep the receive, as Soft-RoCE does: a guess.
+ */
+static bool drops_long_datagrams(Irdma *s, const IrdmaQp *qp)
+{
+    return !qp->uses_srq &&
+           (s->class->repeats_flushes || qp->roce.number == ROCE_GSI_QP);
+}
+
+void irdma_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
                     const RoceArrival *arrival)
 {
     Irdma *s = opaque;
+    IrdmaQp *qp = irdma_qp_of(roce);
     const RoceHeader *header = &arrival->packet->header;
+    unsigned opcode = s->class->receive_opcode(header->opcode);
     unsigned traits = roce_opcode_traits[header->opcode];
     uint64_t cqe[CQE_WORDS] = { [R_CQE_LENGTH] = arrival->length };
+    uint32_t status;
 
-    ARRAY_FIELD_DP64(cqe, CQE, OP, s->class->receive_opcode(header->opcode));
+    if (qp->doomed) {
+        return;
+    }
+    if (arrival->too_short && drops_long_datagrams(s, qp)) {
+        s->counters[IRDMA_DROP_DATAGRAM]++;
+        qp->rq.fetched = receive->cookie;
+        return;
+    }
+    status = arrival->too_short ? CQE_LOC_LEN_ERR :
+                                  injected_status(s, qp, opcode);
+    if (returns_whole_queue(s, status)) {
+        irdma_doom_qp(s, qp, &qp->flush_rq, status);
+        return;
+    }
+    ARRAY_FIELD_DP64(cqe, CQE, OP, opcode);
     ARRAY_FIELD_DP64(cqe, CQE, SOEVENT, header->solicited);
-    if (qp->is_datagram) {
+    if (roce->is_datagram) {
         describe_datagram(cqe, arrival->packet);
     }
     if (traits & ROCE_HAS_IETH) {
@@ -122,6 +162,5 @@ void irdma_received(void *opaque, RoceQp *qp, const RoceReceive *receive,
         cqe[R_CQE_EXT] |= R_CQE_EXT_IMMVALID_MASK;
     }
     ARRAY_FIELD_DP64(cqe, CQE, EXTCQE, cqe[R_CQE_EXT] != 0);
-    post_receive(s, irdma_qp_of(qp), receive->cookie, cqe,
-                 arrival->too_short ? CQE_LOC_LEN_ERR : 0);
+    post_receive(s, qp, receive->cookie, cqe, status);
 }

@@ -22,6 +22,7 @@ typedef struct Deferred {
     uint32_t index;
 } Deferred;
 
+/* For commands that leave nothing to do. */
 static uint32_t succeed(Irdma *s, IrdmaCommand *command)
 {
     return CQP_OK;
@@ -91,19 +92,51 @@ static const char *name_of(const IrdmaCommand *command)
     return commands[opcode_of(command)].name ?: "unknown";
 }
 
+static char *describe(const IrdmaCommand *command)
+{
+    return g_strdup_printf("CQP command 0x%02x (%s) for %u", opcode_of(command),
+                           name_of(command), command->id);
+}
+
+uint32_t irdma_decline(Irdma *s, const IrdmaCommand *command, uint32_t status,
+                       const char *reason)
+{
+    g_autofree char *subject = describe(command);
+
+    rdma_sim_explain(irdma_dev(s), "%s: %s", subject, reason);
+    return status;
+}
+
 uint32_t irdma_refuse(Irdma *s, const IrdmaCommand *command, uint32_t status,
                       const char *format, ...)
 {
-    g_autofree char *reason = NULL;
+    g_autofree char *subject = describe(command), *reason = NULL;
     va_list args;
 
     va_start(args, format);
     reason = g_strdup_vprintf(format, args);
     va_end(args);
-    irdma_guest_error(s, "CQP command 0x%02x (%s) for %u: %s",
-                      opcode_of(command), name_of(command), command->id,
-                      reason);
+    if (s->rdma.out_of_step) {
+        return irdma_decline(s, command, status, reason);
+    }
+    irdma_guest_error(s, "%s: %s", subject, reason);
     return status;
+}
+
+uint32_t irdma_lack(Irdma *s, const IrdmaCommand *command, const char *what)
+{
+    irdma_not_modelled(s, "CQP command 0x%02x (%s): %s", opcode_of(command),
+                       name_of(command), what);
+    return CQP_BAD_OPCODE;
+}
+
+/* Software rings on after a reset, until it has learnt of it. */
+void irdma_stray_doorbell(Irdma *s, const char *name, const char *queue,
+                          uint32_t value)
+{
+    if (!s->lost_cqp) {
+        irdma_guest_error(s, "%s: there is no %s %u", name, queue, value);
+    }
 }
 
 uint32_t irdma_reply(Irdma *s, const IrdmaCommand *command,
@@ -189,6 +222,24 @@ static const int64_t *rule_for(Irdma *s, IrdmaFault fault,
     });
 }
 
+/* The driver has no way back from a failure of these, and forgets it. */
+static bool is_taken_for_done(unsigned opcode)
+{
+    switch (opcode) {
+    case CQP_OP_DESTROY_QP:
+    case CQP_OP_DESTROY_CQ:
+    case CQP_OP_DESTROY_SRQ:
+    case CQP_OP_DEALLOC_STAG:
+    case CQP_OP_DESTROY_CEQ:
+    case CQP_OP_DESTROY_AEQ:
+    case CQP_OP_DESTROY_ADDR_HANDLE:
+    case CQP_OP_DESTROY_MCAST_GRP:
+        return true;
+    default:
+        return false;
+    }
+}
+
 static uint32_t execute(Irdma *s, IrdmaCommand *command)
 {
     unsigned opcode = opcode_of(command);
@@ -196,11 +247,11 @@ static uint32_t execute(Irdma *s, IrdmaCommand *command)
     const int64_t *args = rule_for(s, IRDMA_FAULT_CQP_FAIL, command);
 
     if (args) {
+        s->rdma.out_of_step |= is_taken_for_done(opcode);
         return is_failure(wire_fault_arg(args[0], CQP_OK)) ? args[0] :
                                                              CQP_BAD_ARGUMENT;
     }
-    return run ? run(s, command) :
-           irdma_refuse(s, command, CQP_BAD_OPCODE, "there is no such command");
+    return run ? run(s, command) : irdma_lack(s, command, "it fails");
 }
 
 static void run_command(Irdma *s, IrdmaCommand *command)
@@ -303,42 +354,43 @@ void irdma_destroy_cqp(Irdma *s)
     memcpy(s->statistics_base, engine->counters, sizeof(engine->counters));
 }
 
-static const char *create_cqp(Irdma *s, uint64_t address)
+static bool create_cqp(Irdma *s, uint64_t address)
 {
     uint64_t context[4];
     uint32_t size;
 
     if (!irdma_read_words_at(s, address, context, ARRAY_SIZE(context))) {
-        return "its context is not in RAM";
+        irdma_guest_error(s, "CCQPLOW: the CQP's context is not in RAM");
+        return false;
     }
     if (ARRAY_FIELD_EX64(context, CQPHC, PROTOCOL_USED) ==
         PROTOCOL_IWARP_ONLY) {
-        return "iWARP is not modelled; set devlink's enable_roce instead";
+        irdma_not_modelled(s, "iWARP; set devlink's enable_roce instead");
+        return false;
     }
     size = 2 << ARRAY_FIELD_EX64(context, CQPHC, SQSIZE);
     if (size > MAX_RING_SIZE) {
-        return "its ring is too large";
+        irdma_guest_error(s, "CCQPLOW: the CQP's ring is too large");
+        return false;
     }
     s->rdma.cqp.size = size;
     s->rdma.cqp.ring = context[R_CQPHC_SQBASE];
     s->rdma.cqp.cookie = context[R_CQPHC_COOKIE];
     s->adapter.rdma_enabled = true;
-    return NULL;
+    s->lost_cqp = false;
+    return true;
 }
 
 static void set_context(Irdma *s, uint64_t address)
 {
     uint32_t *registers = s->rdma.registers;
-    const char *refusal;
 
     irdma_destroy_cqp(s);
     if (!address) {
         return;
     }
-    refusal = create_cqp(s, address);
     registers[IRDMA_CCQPSTATUS] = R_CCQPSTATUS_DONE_MASK;
-    if (refusal) {
-        irdma_guest_error(s, "CCQPLOW: cannot create the CQP: %s", refusal);
+    if (!create_cqp(s, address)) {
         registers[IRDMA_CCQPSTATUS] |= R_CCQPSTATUS_ERROR_MASK;
         registers[IRDMA_CQPERRCODES] = CQP_BAD_ARGUMENT;
     }
@@ -369,14 +421,14 @@ void irdma_write_register(Irdma *s, IrdmaRegister reg, uint32_t value)
     case IRDMA_CQPDB:
         /* irdma_sc_cqp_init() writes 0 before there is a ring. */
         if (value && value >= s->rdma.cqp.size) {
-            irdma_guest_error(s, "CQPDB: %u is outside a ring of %u", value,
-                              s->rdma.cqp.size);
+            irdma_stray_doorbell(s, "CQPDB", "entry", value);
             break;
         }
         s->rdma.cqp.head = value;
         run_commands(s);
         break;
     default:
+        /* The rest report status. The driver clears them before a new CQP. */
         break;
     }
 }

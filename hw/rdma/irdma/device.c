@@ -20,12 +20,14 @@ static const char *const counter_names[IRDMA_COUNTER_COUNT] = {
     [IRDMA_RESETS] = "resets",
     [IRDMA_DROP_COMPLETION] = "drop-completion",
     [IRDMA_DROP_EVENT] = "drop-event",
+    [IRDMA_DROP_DATAGRAM] = "drop-rx-long-datagram",
 };
 
 void irdma_reset(Irdma *s)
 {
     trace_irdma_reset();
     s->counters[IRDMA_RESETS]++;
+    s->lost_cqp |= s->rdma.cqp.size != 0;
     irdma_destroy_cqp(s);
     memset(s->ceq_causes, 0, sizeof(s->ceq_causes));
     s->aeq_cause.mapped = false;

@@ -45,6 +45,7 @@ typedef enum IrdmaCounter {
     IRDMA_RESETS,
     IRDMA_DROP_COMPLETION,
     IRDMA_DROP_EVENT,
+    IRDMA_DROP_DATAGRAM,
     IRDMA_COUNTER_COUNT,
 } IrdmaCounter;
 
@@ -111,6 +112,8 @@ typedef struct IrdmaQp {
     IrdmaWorkQueue rq;
     uint16_t receive_event;     /* what a claimed SRQ entry is flushed with */
     bool suspended;
+    bool told_to_fail;          /* the driver has moved it to ERROR */
+    bool doomed;                /* it completes nothing more but by a flush */
     IrdmaFlush flush_sq;
     IrdmaFlush flush_rq;
     QLIST_ENTRY(IrdmaQp) flushing;
@@ -187,6 +190,8 @@ typedef struct IrdmaEngine {
     QLIST_HEAD(, IrdmaQp) flushes_waiting;
     int64_t next_flush;
     uint32_t last_sender;
+    /* A rule has failed a command, and the driver can only go on as if not. */
+    bool out_of_step;
 } IrdmaEngine;
 
 struct Irdma {
@@ -196,6 +201,7 @@ struct Irdma {
     const IrdmaClass *class;
     MemoryRegion bar;
     IrdmaEngine rdma;
+    bool lost_cqp;      /* to a reset, of which the driver may not know yet */
     GHashTable *address_handles;
     GHashTable *groups;
     IrdmaCause ceq_causes[IRDMA_MAX_CEQS];
@@ -229,6 +235,8 @@ struct IrdmaClass {
     bool has_atomics;
     /* The driver reads the SQ's position, to see if it need ring. */
     bool publishes_sq;
+    /* Software repeats a flush CQE until it has taken its whole queue back. */
+    bool repeats_flushes;
     /* Commands in place of the shared ones, or beside them. */
     IrdmaHandler *const *commands;
     const IrdmaStatistic *statistics;   /* ends with offset 0 */
@@ -252,6 +260,8 @@ struct IrdmaClass {
 #define irdma_dev(s) (&(s)->adapter.dev)
 #define irdma_guest_error(s, ...) \
     rdma_sim_guest_error(irdma_dev(s), __VA_ARGS__)
+#define irdma_not_modelled(s, ...) \
+    rdma_sim_not_modelled(irdma_dev(s), __VA_ARGS__)
 
 static inline IrdmaQp *irdma_qp_of(RoceQp *qp)
 {
@@ -271,6 +281,13 @@ void irdma_destroy_cqp(Irdma *s);
 uint32_t G_GNUC_PRINTF(4, 5) irdma_refuse(Irdma *s, const IrdmaCommand *command,
                                           uint32_t status, const char *format,
                                           ...);
+/* Likewise, if a peer or a program can bring that about with any driver. */
+uint32_t irdma_decline(Irdma *s, const IrdmaCommand *command, uint32_t status,
+                       const char *reason);
+/* Fail a command that a card would serve. */
+uint32_t irdma_lack(Irdma *s, const IrdmaCommand *command, const char *what);
+void irdma_stray_doorbell(Irdma *s, const char *name, const char *queue,
+                          uint32_t value);
 uint32_t irdma_reply(Irdma *s, const IrdmaCommand *command,
                      const uint64_t *words, size_t count);
 
@@ -343,6 +360,8 @@ void irdma_qp_event(Irdma *s, IrdmaQp *qp, uint16_t code,
                     IrdmaEventSource source);
 void irdma_qp_failed(void *opaque, RoceQp *qp, RoceError error, RoceSide side);
 void irdma_qp_drained(void *opaque, RoceQp *qp);
+/* End the QP, with @status for the oldest request of one of its queues. */
+void irdma_doom_qp(Irdma *s, IrdmaQp *qp, IrdmaFlush *flush, uint32_t status);
 void irdma_hasten_flush(Irdma *s, IrdmaQp *qp);
 int64_t irdma_flush_work(Irdma *s);
 

@@ -94,6 +94,9 @@ static uint32_t continue_flush(Irdma *s, IrdmaQp *qp)
 {
     uint32_t before = qp->sq.reported + qp->rq.reported;
 
+    if (qp->doomed) {
+        roce_qp_stop(&qp->roce);
+    }
     s->class->flush(s, qp);
     QLIST_SAFE_REMOVE(qp, flushing);
     if (qp->flush_sq.wanted || qp->flush_rq.wanted) {
@@ -104,7 +107,7 @@ static uint32_t continue_flush(Irdma *s, IrdmaQp *qp)
 
 static void make_due(Irdma *s, IrdmaQp *qp)
 {
-    QLIST_REMOVE(qp, flushing);
+    QLIST_SAFE_REMOVE(qp, flushing);
     QLIST_INSERT_HEAD(&s->rdma.flushes_due, qp, flushing);
 }
 
@@ -123,6 +126,14 @@ static void ask_for_flush(IrdmaFlush *flush, bool has_index, uint32_t index,
     };
 }
 
+/* The worker stops it, since the engine is in the middle of its packet. */
+void irdma_doom_qp(Irdma *s, IrdmaQp *qp, IrdmaFlush *flush, uint32_t status)
+{
+    qp->doomed = true;
+    ask_for_flush(flush, false, 0, status);
+    irdma_hasten_flush(s, qp);
+}
+
 uint32_t irdma_flush_wqes(Irdma *s, IrdmaCommand *command)
 {
     static const uint32_t results[2][2] = {
@@ -136,7 +147,10 @@ uint32_t irdma_flush_wqes(Irdma *s, IrdmaCommand *command)
     if (!qp) {
         return CQP_BAD_ARGUMENT;
     }
-    /* The driver also flushes on the way to SQD, and the QP lives on. */
+    if (ARRAY_FIELD_EX64(q, HDR, FLUSH_GENERATE_AE)) {
+        return irdma_lack(s, command, "an event that the driver asks for");
+    }
+    /* The driver also flushes on the way to SQD, and the QP may live on. */
     drained = qp->roce.state == ROCE_STATE_SQD && !qp->roce.requester.draining;
     if (drained) {
         roce_qp_forget_sends(&qp->roce);

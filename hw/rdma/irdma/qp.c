@@ -81,8 +81,8 @@ static void load_path(Irdma *s, RoceQp *qp, const uint64_t *context)
     irdma_load_ip(path->destination_ip, &context[R_QPC_DESTIPADDR], path->ipv4);
     irdma_load_ip(path->source_ip, &context[R_QPC_LOCAL_IPADDR], path->ipv4);
     if (!irdma_resolve(s, arp_index, path->destination_mac)) {
-        irdma_guest_error(s, "QP %u: ARP entry %u is not valid, so its packets "
-                          "will go nowhere", qp->number, arp_index);
+        rdma_sim_explain(irdma_dev(s), "QP %u: ARP entry %u is not valid, so "
+                         "its packets will go nowhere", qp->number, arp_index);
     }
 }
 
@@ -103,6 +103,9 @@ uint32_t irdma_create_qp(Irdma *s, IrdmaCommand *command)
     g_autofree IrdmaQp *qp = NULL;
     uint64_t context[QPC_WORDS];
 
+    if (type == QP_TYPE_IWARP || type == QP_TYPE_UDA) {
+        return irdma_lack(s, command, "iWARP's kinds of QP");
+    }
     if (command->id >= IRDMA_MAX_QPS ||
         (type != QP_TYPE_ROCE_RC && type != QP_TYPE_ROCE_UD)) {
         return irdma_refuse(s, command, CQP_BAD_ARGUMENT, "its id is out of "
@@ -177,6 +180,11 @@ uint32_t irdma_modify_qp(Irdma *s, IrdmaCommand *command)
     state = qp->roce.state;
     if (next == QP_STATE_ERROR) {
         roce_qp_stop(&qp->roce);
+        qp->told_to_fail = true;
+    } else if (state == ROCE_STATE_ERROR && !qp->told_to_fail) {
+        /* The event may still be on its way to the driver. */
+        return irdma_decline(s, command, CQP_INVALID_STATE,
+                             "the QP has failed");
     } else if (next == QP_STATE_RTR && state == ROCE_STATE_IDLE) {
         if (start_receiving(s, command, &qp->roce, context)) {
             return CQP_BAD_ARGUMENT;
@@ -225,7 +233,7 @@ void irdma_ring_sq(Irdma *s, uint32_t id)
     IrdmaQp *qp = irdma_find_qp(s, id);
 
     if (!qp) {
-        irdma_guest_error(s, "WQEALLOC: there is no QP %u", id);
+        irdma_stray_doorbell(s, "WQEALLOC", "QP", id);
     } else if (QLIST_IS_INSERTED(qp, flushing)) {
         irdma_hasten_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {

@@ -102,8 +102,8 @@ uint32_t irdma_dealloc_stag(Irdma *s, IrdmaCommand *command)
                             "there is no key 0x%x", stag);
     }
     if (!roce_key_remove(&s->adapter.engine, key)) {
-        return irdma_refuse(s, command, CQP_INVALID_STATE,
-                            "windows are bound to key 0x%x", stag);
+        return irdma_decline(s, command, CQP_INVALID_STATE,
+                             "windows are bound to its key");
     }
     return CQP_OK;
 }

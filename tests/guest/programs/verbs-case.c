@@ -28,6 +28,7 @@ static const struct {
     { "post-limits", post_limits },
     { "bad-lkey", bad_lkey },
     { "srq-last-wqe", srq_last_wqe },
+    { "returned-buffers", returned_buffers },
     { "uc-lost-packet", uc_lost_packet },
     { "uc-bad-rkey", uc_bad_rkey },
     { "roce-errors", roce_errors },

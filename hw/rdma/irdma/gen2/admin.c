@@ -9,9 +9,10 @@
 #include "ice.h"
 #include "hw/rdma/irdma/trace.h"
 
-#define FLAG_BUF 0x1000
+#define FLAG_BUF            0x1000
+#define FW_LOG_AQ_REGISTER  0x1
 
-/* What the model need not remember. The reply is the request. */
+/* What has no effect that the guest could see. The reply is the request. */
 static IceStatus succeed(Ice *s, IceCommand *command)
 {
     return ICE_OK;
@@ -23,9 +24,19 @@ static IceStatus find_nothing(Ice *s, IceCommand *command)
     return ICE_ENOENT;
 }
 
-static IceStatus lack(Ice *s, IceCommand *command)
+/* The driver probes with it, and takes this for firmware with one VLAN tag. */
+static IceStatus predate(Ice *s, IceCommand *command)
 {
     return ICE_ENOSYS;
+}
+
+/* The driver also sends it to unregister, as it unloads. */
+static IceStatus register_for_logs(Ice *s, IceCommand *command)
+{
+    if (command->desc.parameters[0] & FW_LOG_AQ_REGISTER) {
+        return ice_lack(s, command, "the firmware's log");
+    }
+    return ICE_OK;
 }
 
 typedef struct Command {
@@ -51,7 +62,7 @@ static const Command commands[] = {
     { 0x0208, "ALLOC_RES", ice_allocate_resources, 6 },
     { 0x0209, "FREE_RES", ice_free_resources, 6 },
     { 0x020c, "SET_VLAN_MODE_PARAMETERS", succeed },
-    { 0x020d, "GET_VLAN_MODE_PARAMETERS", lack },
+    { 0x020d, "GET_VLAN_MODE_PARAMETERS", predate },
     { 0x0210, "ADD_VSI", ice_add_vsi },
     { 0x0211, "UPDATE_VSI", succeed },
     { 0x0213, "FREE_VSI", ice_free_vsi },
@@ -89,7 +100,7 @@ static const Command commands[] = {
     { 0x0c42, "UPDATE_PKG", succeed },
     { 0x0c43, "GET_PKG_INFO_LIST", ice_list_packages, 44 },
     { 0xff30, "FW_LOGS_CONFIG", succeed },
-    { 0xff31, "FW_LOGS_REGISTER", succeed },
+    { 0xff31, "FW_LOGS_REGISTER", register_for_logs },
     { 0xff32, "FW_LOGS_QUERY", succeed },
 };
 
@@ -114,6 +125,14 @@ IceStatus ice_refuse(Ice *s, const IceCommand *command, IceStatus status,
     return status;
 }
 
+IceStatus ice_lack(Ice *s, const IceCommand *command, const char *what)
+{
+    ice_not_modelled(s, "admin command 0x%04x (%s): %s",
+                     le16_to_cpu(command->desc.opcode),
+                     find_command(command)->name, what);
+    return ICE_ENOSYS;
+}
+
 IceStatus ice_require(Ice *s, const IceCommand *command, size_t len)
 {
     return len <= command->len ? ICE_OK :
@@ -126,7 +145,8 @@ static IceStatus execute(Ice *s, const Command *known, IceCommand *command)
     IceStatus status;
 
     if (!known->run) {
-        return ice_refuse(s, command, ICE_ENOSYS, "it is not modelled");
+        ice_not_modelled(s, "admin command 0x%04x", le16_to_cpu(desc->opcode));
+        return ICE_ENOSYS;
     }
     if (command->len > sizeof(command->buffer) ||
         !control_read(&s->irdma, desc, command->buffer, command->len)) {

@@ -16,6 +16,7 @@ OBJECT_DECLARE_SIMPLE_TYPE(Ice, IRDMA_GEN2)
 #define ICE_QUEUES          256
 #define ICE_VSIS            768
 #define ICE_RX_CONTEXT      8
+#define ICE_THROTTLES       3
 #define ICE_NODES           1024
 #define ICE_RULES           4096
 #define ICE_RESOURCE_TYPES  128
@@ -79,6 +80,7 @@ typedef struct IceFunction {
     uint32_t oicr_control;
     uint32_t oicr_enable;
     uint32_t oicr;
+    uint32_t throttles[ICE_THROTTLES][IRDMA_MAX_VECTORS];
     bool link_event_owed;
     IceRing tx[ICE_QUEUES];
     DECLARE_BITMAP(tx_rung, ICE_QUEUES);
@@ -98,6 +100,7 @@ struct Ice {
     IceFunction fn;
     uint32_t reset_status;
     bool phy_disabled;
+    uint8_t pause;      /* as asked for; the wire is lossless without it */
     bool has_package;
     uint8_t package[ICE_PACKAGE_INFO];
     uint8_t written_mac[ROCE_MAC_SIZE];
@@ -105,16 +108,22 @@ struct Ice {
 
 #define ice_dev(s) irdma_dev(&(s)->irdma)
 #define ice_guest_error(s, ...) irdma_guest_error(&(s)->irdma, __VA_ARGS__)
+#define ice_not_modelled(s, ...) irdma_not_modelled(&(s)->irdma, __VA_ARGS__)
 
 /* pci.c */
 IrdmaCause ice_cause(uint32_t control);
 void ice_interrupt(Ice *s, uint32_t control);
+
+/* inert.c */
+bool ice_is_inert(hwaddr offset);
 
 /* admin.c */
 void ice_run_commands(Ice *s);
 /* Log why a command fails, and return @status. */
 IceStatus ice_refuse(Ice *s, const IceCommand *command, IceStatus status,
                      const char *reason);
+/* Fail a command that a card would serve. */
+IceStatus ice_lack(Ice *s, const IceCommand *command, const char *what);
 /* Refuse the command if its buffer is shorter than @len. */
 IceStatus ice_require(Ice *s, const IceCommand *command, size_t len);
 

@@ -15,6 +15,8 @@
 #define SPEED_100G              0x400
 
 #define PHY_CAPS_OFFSET         16
+#define PHY_CFG_FEC_OFFSET      22
+#define PHY_PAUSE               0x03
 #define PHY_ENABLE_LINK         0x08
 #define REPORT_MODE_MASK        0x0e
 #define REPORT_ACTIVE           0x04
@@ -31,8 +33,12 @@ IceStatus ice_get_phy_caps(Ice *s, IceCommand *command)
 
     memset(command->buffer, 0, command->len);
     stq_le_p(command->buffer, PHY_100GBASE_CR4);
-    command->buffer[PHY_CAPS_OFFSET] = active && s->phy_disabled ?
-                                       0 : PHY_ENABLE_LINK;
+    if (!active || !s->phy_disabled) {
+        command->buffer[PHY_CAPS_OFFSET] = PHY_ENABLE_LINK;
+    }
+    if (active) {
+        command->buffer[PHY_CAPS_OFFSET] |= s->pause;
+    }
     return ICE_OK;
 }
 
@@ -47,6 +53,10 @@ static IceStatus enable_phy(Ice *s, bool enable)
 
 IceStatus ice_set_phy_config(Ice *s, IceCommand *command)
 {
+    if (command->buffer[PHY_CFG_FEC_OFFSET]) {
+        return ice_lack(s, command, "forward error correction");
+    }
+    s->pause = command->buffer[PHY_CAPS_OFFSET] & PHY_PAUSE;
     return enable_phy(s, command->buffer[PHY_CAPS_OFFSET] & PHY_ENABLE_LINK);
 }
 

@@ -83,6 +83,13 @@ static uint32_t *storage(IceFunction *fn, hwaddr offset)
             return &fn->rx_contexts[i][word];
         }
     }
+    /* They read back, but no interrupt is held back for them. */
+    for (int itr = 0; itr < ICE_THROTTLES; itr++) {
+        if (in_array(offset, GLINT_ITR + itr * GLINT_ITR_STRIDE, 4,
+                     IRDMA_MAX_VECTORS, &i)) {
+            return &fn->throttles[itr][i];
+        }
+    }
     return of_queue(offset, QTX_COMM_DBELL, &i) ? &fn->tx[i].tail :
            of_queue(offset, QRX_TAIL, &i) ? &fn->rx[i].tail :
            of_queue(offset, QINT_TQCTL, &i) ? &fn->tx[i].control :
@@ -113,10 +120,13 @@ static uint32_t read_from_tables(Ice *s, hwaddr offset)
             return s->irdma.adapter.counters[i] >> offset % 8 * 8;
         }
     }
+    /* A trigger clears itself. */
+    if (offset != GLGEN_RTRIG && !ice_is_inert(offset)) {
+        ice_not_modelled(s, "read of register 0x%" HWADDR_PRIx, offset);
+    }
     return 0;
 }
 
-/* The card has thousands of registers that the model has no use for. */
 static uint32_t read_register(Irdma *irdma, hwaddr offset)
 {
     Ice *s = container_of(irdma, Ice, irdma);
@@ -199,12 +209,14 @@ static void write_register(Irdma *irdma, hwaddr offset, uint32_t value)
         reset_chip(s, value & RESET_GLOBR ?: RESET_CORER);
     } else {
         stored = storage(&s->fn, offset);
-        if (!stored) {
+        if (stored) {
+            *stored = value;
+            act_on_stored(s, offset, stored);
+        } else if (ice_is_inert(offset)) {
             trace_irdma_ice_ignored_write(offset, value);
-            return;
+        } else {
+            ice_not_modelled(s, "write to register 0x%" HWADDR_PRIx, offset);
         }
-        *stored = value;
-        act_on_stored(s, offset, stored);
     }
 }
 
@@ -233,6 +245,7 @@ static void ice_power_on(Irdma *irdma)
 
     forget_package(s);
     s->reset_status = 0;
+    s->pause = 0;
     memset(s->written_mac, 0, sizeof(s->written_mac));
 }
 

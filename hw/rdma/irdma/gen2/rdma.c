@@ -113,6 +113,11 @@ static uint32_t resume_qp(Irdma *s, IrdmaCommand *command)
     return CQP_OK;
 }
 
+static uint32_t refuse_srq(Irdma *s, IrdmaCommand *command)
+{
+    return irdma_refuse(s, command, CQP_BAD_OPCODE, "an E810 has no SRQs");
+}
+
 static void load_context(Irdma *s, IrdmaQp *qp, const uint64_t *context)
 {
     qp->roce.pd = ARRAY_FIELD_EX64(context, QPC_FLAGS, PDIDXHI) << 16 |
@@ -153,7 +158,10 @@ static bool abandon(Irdma *s, IrdmaWorkQueue *queue, IrdmaFlush *flush)
     return queue->reported != first || flush->asked > 1;
 }
 
-/* A queue gets one CQE, which software repeats for each of its requests. */
+/*
+ * A queue gets one CQE, which software repeats for each of its requests, even
+ * for those posted since. So the CQE also ends a QP that was only drained.
+ */
 static void flush(Irdma *s, IrdmaQp *qp)
 {
     uint32_t first_send = qp->sq.reported;
@@ -161,11 +169,13 @@ static void flush(Irdma *s, IrdmaQp *qp)
     if (qp->flush_sq.wanted && irdma_cq_has_room(s, qp->send_cq) &&
         abandon(s, &qp->sq, &qp->flush_sq)) {
         s->counters[IRDMA_FLUSHED]++;
+        roce_qp_stop(&qp->roce);
         irdma_complete_send(s, qp, first_send, WQE_OP_NOP, qp->flush_sq.status);
     }
     if (qp->flush_rq.wanted && irdma_cq_has_room(s, qp->receive_cq) &&
         abandon(s, &qp->rq, &qp->flush_rq)) {
         s->counters[IRDMA_FLUSHED]++;
+        roce_qp_stop(&qp->roce);
         irdma_fail_receive(s, qp, qp->rq.reported - qp->rq.stride,
                            qp->flush_rq.status);
     }
@@ -175,6 +185,9 @@ static IrdmaHandler *const commands[CQP_OP_COUNT] = {
     [CQP_OP_QUERY_RDMA_FEATURES] = query_features,
     [CQP_OP_QUERY_FPM_VAL] = query_fpm,
     [CQP_OP_COMMIT_FPM_VAL] = commit_fpm,
+    [CQP_OP_CREATE_SRQ] = refuse_srq,
+    [CQP_OP_MODIFY_SRQ] = refuse_srq,
+    [CQP_OP_DESTROY_SRQ] = refuse_srq,
     [CQP_OP_SUSPEND_QP] = suspend_qp,
     [CQP_OP_RESUME_QP] = resume_qp,
     [CQP_OP_WORK_SCHED_NODE] = manage_scheduler_node,
@@ -204,6 +217,7 @@ void ice_describe_generation(IrdmaClass *class)
 {
     class->registers = registers;
     class->publishes_sq = true;
+    class->repeats_flushes = true;
     class->commands = commands;
     class->statistics = statistics;
     class->load_context = load_context;

@@ -24,6 +24,7 @@
 #define QRX_CTRL        0x120000
 #define QINT_TQCTL      0x140000
 #define QINT_RQCTL      0x150000
+#define GLINT_ITR       0x154000
 #define GLINT_CEQCTL    0x15c000
 #define GLINT_DYN_CTL   0x160000
 #define PFINT_FW_CTL    0x16c800
@@ -61,6 +62,7 @@
 #define USER_CQARM      0x7f0040
 
 #define QRX_CONTEXT_STRIDE 0x2000
+#define GLINT_ITR_STRIDE   0x2000
 #define CPU_READY          0x80
 #define PFGEN_CTRL_PFSWR   0x1
 #define PFINT_OICR_GRST    BIT(20)

@@ -95,9 +95,12 @@ static bool gather(Ice *s, IceRing *ring, Packet *packet)
         type = FIELD_EX64(desc[1], TXD, DTYPE);
         if (type == DTYPE_CONTEXT) {
             take_context(&packet->offloads, desc);
-        } else if (type != DTYPE_DATA && type != DTYPE_FILTER) {
+        } else if (type == DTYPE_FILTER) {
+            /* The driver waits only for the descriptor, and hears no more. */
+            ice_not_modelled(s, "flow director filters, which do nothing");
+        } else if (type != DTYPE_DATA) {
             return halt(s, ring, "a descriptor's type is not known");
-        } else if (type == DTYPE_DATA && !take_data(s, packet, desc)) {
+        } else if (!take_data(s, packet, desc)) {
             return halt(s, ring, "a buffer is not in RAM");
         } else if (FIELD_EX64(packet->flags, TXD, EOP)) {
             take_flags(&packet->offloads, packet->flags);

@@ -91,6 +91,7 @@ struct Idpf {
 
 #define idpf_dev(s) irdma_dev(&(s)->irdma)
 #define idpf_guest_error(s, ...) irdma_guest_error(&(s)->irdma, __VA_ARGS__)
+#define idpf_not_modelled(s, ...) irdma_not_modelled(&(s)->irdma, __VA_ARGS__)
 
 /* mailbox.c */
 void idpf_write_mailbox(Idpf *s, ControlQueue *ring, ControlRegister reg,
@@ -110,7 +111,7 @@ LanCounter idpf_receive(RoceAdapter *adapter, const uint8_t *frame, size_t len);
 void idpf_flush(Irdma *s, IrdmaQp *qp);
 
 /* rdma.c */
-bool idpf_answer_rdma(Idpf *s, const IdpfMessage *request, IdpfMessage *reply);
+void idpf_answer_rdma(Idpf *s, const IdpfMessage *request, IdpfMessage *reply);
 void idpf_describe_generation(IrdmaClass *class);
 
 #endif

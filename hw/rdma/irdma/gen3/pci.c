@@ -44,8 +44,7 @@ static uint32_t read_register(Irdma *irdma, hwaddr offset)
     }
     if (offset != PFGEN_CTRL && offset != PF_INT_DIR_OICR_ENA &&
         !is_interrupt_register(offset)) {
-        idpf_guest_error(s, "read of 0x%" HWADDR_PRIx ", which is no register",
-                         offset);
+        idpf_not_modelled(s, "read of register 0x%" HWADDR_PRIx, offset);
     }
     return 0;
 }
@@ -75,8 +74,7 @@ static void write_register(Irdma *irdma, hwaddr offset, uint32_t value)
         }
     } else if (offset != QRX_BUFFQ_TAIL + IDPF_STRIDE &&
                offset != PF_INT_DIR_OICR_ENA) {
-        idpf_guest_error(s, "write to 0x%" HWADDR_PRIx ", which is no register",
-                         offset);
+        idpf_not_modelled(s, "write to register 0x%" HWADDR_PRIx, offset);
     }
 }
 

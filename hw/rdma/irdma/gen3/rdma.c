@@ -134,7 +134,7 @@ static int map_vector(Irdma *s, const uint8_t *list, bool mapped)
 
     if (ldl_le_p(list) != 1 || vector >= IDPF_VECTORS ||
         (ceq != VCHNL_END && ceq >= IRDMA_MAX_CEQS)) {
-        return -1;
+        return -EINVAL;
     }
     if (ceq != VCHNL_END) {
         s->ceq_causes[ceq] = (IrdmaCause) { mapped, vector };
@@ -145,7 +145,7 @@ static int map_vector(Irdma *s, const uint8_t *list, bool mapped)
     return 0;
 }
 
-/* Return the reply's length, or -1. Function and queue-set ids are all 0. */
+/* Return the reply's length, or -errno. Function and queue-set ids are 0. */
 static int answer(Idpf *s, unsigned opcode, const uint8_t *request,
                   uint8_t *reply)
 {
@@ -170,26 +170,30 @@ static int answer(Idpf *s, unsigned opcode, const uint8_t *request,
     case VCHNL_OP_PUT_HMC_FCN:
         return 0;
     default:
-        return -1;
+        return -ESRCH;
     }
 }
 
-bool idpf_answer_rdma(Idpf *s, const IdpfMessage *request, IdpfMessage *reply)
+void idpf_answer_rdma(Idpf *s, const IdpfMessage *request, IdpfMessage *reply)
 {
     unsigned opcode = lduw_le_p(request->data);
-    int len = request->len < VCHNL_HEADER_SIZE ? -1 :
+    int len = request->len < VCHNL_HEADER_SIZE ? -EINVAL :
               answer(s, opcode, request->data + VCHNL_HEADER_SIZE,
                      reply->data + VCHNL_HEADER_SIZE);
 
+    if (len == -ESRCH) {
+        idpf_not_modelled(s, "VIRTCHNL2_OP_RDMA: operation %u", opcode);
+    } else if (len < 0) {
+        idpf_guest_error(s, "VIRTCHNL2_OP_RDMA: operation %u is malformed",
+                         opcode);
+    }
     if (len < 0) {
-        idpf_guest_error(s, "VIRTCHNL2_OP_RDMA: operation %u is not known, or "
-                         "is malformed", opcode);
-        return false;
+        reply->status = -len;
+        return;
     }
     reply->len = VCHNL_HEADER_SIZE + len;
     memcpy(reply->data, request->data + 8, 8);
     stw_le_p(reply->data + 8, reply->len);
-    return true;
 }
 
 static uint32_t query_features(Irdma *s, IrdmaCommand *command)

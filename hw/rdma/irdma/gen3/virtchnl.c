@@ -24,6 +24,9 @@
 #define CHUNK_SIZE          32
 #define MAX_RING_SIZE       16384
 
+/* The one refusal that is the model's gap, and not the driver's mistake. */
+static const char single_queues[] = "queues that are not split";
+
 /* Return NULL, or why the request is refused. */
 typedef const char *Handler(Idpf *s, const IdpfMessage *request,
                             uint8_t *reply);
@@ -101,7 +104,7 @@ static const char *create_vport(Idpf *s, const IdpfMessage *request,
 {
     if (lduw_le_p(request->data + VPORT_TXQ_MODEL) != QUEUE_MODEL_SPLIT ||
         lduw_le_p(request->data + VPORT_RXQ_MODEL) != QUEUE_MODEL_SPLIT) {
-        return "only split queues are modelled";
+        return single_queues;
     }
     memcpy(reply, request->data, VPORT_CHUNKS);
     stw_le_p(reply + VPORT_MAX_MTU, IDPF_MAX_FRAME);
@@ -402,7 +405,7 @@ static const char *run(Idpf *s, const Operation *op, const IdpfMessage *request,
 void idpf_answer(Idpf *s, const IdpfMessage *request, IdpfMessage *reply)
 {
     if (request->opcode == OP_RDMA) {
-        reply->status = idpf_answer_rdma(s, request, reply) ? 0 : EINVAL;
+        idpf_answer_rdma(s, request, reply);
         return;
     }
     for (int i = 0; i < ARRAY_SIZE(operations); i++) {
@@ -413,14 +416,16 @@ void idpf_answer(Idpf *s, const IdpfMessage *request, IdpfMessage *reply)
             continue;
         }
         refusal = run(s, op, request, reply->data);
-        if (refusal) {
+        if (refusal == single_queues) {
+            idpf_not_modelled(s, "VIRTCHNL2_OP_%s: %s", op->name, refusal);
+        } else if (refusal) {
             idpf_guest_error(s, "VIRTCHNL2_OP_%s: %s", op->name, refusal);
         }
         reply->status = refusal ? EINVAL : 0;
         reply->len = refusal ? 0 : op->reply_len;
         return;
     }
-    idpf_guest_error(s, "virtchnl message %u is not known", request->opcode);
+    idpf_not_modelled(s, "virtchnl message %u", request->opcode);
     reply->status = ESRCH;
 }
 

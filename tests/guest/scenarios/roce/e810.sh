@@ -91,10 +91,11 @@ if is_node 2; then
     }
     set_protocol roce false
     set_protocol iwarp true
-    expect "guest-errors" "$(counter guest-errors)" -eq 1
+    expect "not-modelled" "$(counter not-modelled)" -eq 1
     expect "RDMA devices" "$(rdma dev show | wc -l)" -eq 0
     set_protocol iwarp false
     set_protocol roce true
     eval "$(hfi-sim-up)"
 fi
 check_bytes -n 2
+expect "guest-errors" "$(counter guest-errors)" -eq 0

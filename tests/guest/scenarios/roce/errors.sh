@@ -23,6 +23,7 @@ if gen2_has_windows; then
 fi
 expect "rows" "$(grep -c '^row' /tmp/output)" -ge $rows
 
+case_with_control returned-buffers
 case_with_control cq-overflow
 is_device irdma-gen2 || case_with_control srq-limit
 
@@ -36,3 +37,5 @@ on 1 eval 'wait $!'
 
 part "none of it has touched another QP"
 check_bytes -n 5
+# None of it is a driver's mistake.
+expect "guest-errors" "$(counter guest-errors)" -eq 0
