@@ -69,4 +69,16 @@ if get_option('sanitizer') == 'address'
                                         console: true))
 endif
 
+# Programs that run in guests, so they build against the guest's libraries.
+sysroot = get_option('guest_sysroot')
+guest_compile_args = ['-D_GNU_SOURCE']
+guest_link_args = []
+if sysroot != ''
+  libraries = sysroot / 'usr/lib' / guest_cpu + '-linux-gnu'
+  guest_compile_args += ['--sysroot=' + sysroot]
+  guest_link_args += ['--sysroot=' + sysroot, '-B' + libraries, '-L' + libraries,
+                      '-Wl,-rpath-link,' + libraries]
+endif
+
+subdir('scripts/guest/agent')
 subdir('tests/guest/programs')

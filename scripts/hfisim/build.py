@@ -18,6 +18,7 @@ BIOS_FILES = (
     "qemu/linuxboot_dma.bin",
     "qemu/pvh.bin",
 )
+GUEST_PROGRAMS = ("scripts/guest/agent", "tests/guest/programs")
 SOURCES = (
     "VERSION",
     "hw",
@@ -27,7 +28,7 @@ SOURCES = (
     "scripts/build-qemu",
     "scripts/graft",
     "scripts/qemu-devices",
-    "tests/guest/programs",
+    *GUEST_PROGRAMS,
 )
 BUILDS_KEPT = 8
 # Only an installed copy has it, with a folder for each architecture.
@@ -145,8 +146,8 @@ def _build(architecture: Architecture, sanitizer: str | None, folder: Path) -> N
         for place in (built.qemu.parent, built.programs, built.bios):
             place.mkdir(parents=True)
         shutil.copy(space.folder / architecture.qemu, built.qemu)
-        for program in (space.folder / "tests/guest/programs").iterdir():
-            if program.is_file():
+        for name in GUEST_PROGRAMS:
+            for program in filter(Path.is_file, (space.folder / name).iterdir()):
                 shutil.copy(program, built.programs)
         for name in BIOS_FILES:
             shutil.copy(space.inputs / "tools/usr/share" / name, built.bios)

@@ -24,6 +24,7 @@ class AbsentError(Exception):
 
 
 _only_looking = contextvars.ContextVar("only_looking", default=False)
+_kept: set[Path] = set()
 
 
 @functools.cache
@@ -102,6 +103,24 @@ def _fill(path: Path, fill: Callable[[Path], None]) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+def _keep(path: Path) -> bool:
+    """Lock an entry against prune() until we exit. False if it is not there."""
+    if path in _kept and path.exists():
+        return True
+    try:
+        handle = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    fcntl.flock(handle, fcntl.LOCK_SH)
+    # It may have been pruned while we waited.
+    with contextlib.suppress(FileNotFoundError):
+        if os.path.samestat(os.fstat(handle), path.stat()):
+            _kept.add(path)
+            return True
+    os.close(handle)
+    return False
+
+
 def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
     """Return the folder for a key. On first use `fill` writes its content."""
     if _only_looking.get():
@@ -109,7 +128,7 @@ def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
             raise AbsentError
         return path
     path = root() / kind / entry_key
-    if not path.exists():
+    while not _keep(path):
         with lock(kind):
             if not path.exists():
                 _fill(path, fill)
@@ -119,7 +138,7 @@ def entry(kind: str, entry_key: str, fill: Callable[[Path], None]) -> Path:
 
 
 def prune(folder: Path, keep: int) -> None:
-    """Remove all but the most recently used entries of a folder."""
+    """Remove all but the most recently used entries of a folder, and those in use."""
     used = {}
     # Another launcher may be pruning too.
     for path in folder.iterdir():
@@ -127,5 +146,5 @@ def prune(folder: Path, keep: int) -> None:
             used[path] = path.stat().st_mtime
     for path in sorted(used, key=used.__getitem__)[:-keep]:
         # Renamed first, so that a kill leaves no half of an entry under its key.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), folders.claimed(path, fcntl.LOCK_NB):
             shutil.rmtree(path.rename(path.with_suffix(".removed")))

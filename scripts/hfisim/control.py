@@ -1,12 +1,15 @@
 """Answers the requests that guests make with hfi-sim-ctl."""
 
 import asyncio
+import contextlib
 import json
-import time
+import re
 from collections.abc import Sequence
 
-from . import hotplug
+from . import counters, hotplug
 from .node import Node, Phase
+from .options import Scoped
+from .outcome import SKIP_STATUS
 from .qmp import QmpError
 
 USAGE = """\
@@ -16,6 +19,10 @@ usage: hfi-sim-ctl [--adapter N] COMMAND
   fault [RULE|clear]    list the fault rules, add one, or remove all
   counters [--json]     print every counter
   counters NAME         print one counter's value
+  expect-guest-error REGEX
+                        this node is to make such a mistake, which fails nothing
+  ignore-guest-error REGEX
+                        it may make one, but need not
   unplug                take this node's adapter out; needs --bus root-port
   plug                  put a new one in; hfi-sim-up then brings it up
   reboot                reboot this node, which runs the job again
@@ -26,15 +33,26 @@ usage: hfi-sim-ctl [--adapter N] COMMAND
   start NODE            boot a killed node, which runs the job again
   resources [NODE]      print QEMU's own memory, threads and descriptors
 """
+MOST_PATTERNS = 256
+PAUSE = "hfi-sim-ctl pause"
 
 
 class RefusedError(Exception):
-    pass
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
 
 
-async def read_counters(node: Node, adapter: int) -> dict[str, int]:
-    counters = await node.qmp("qom-get", path=f"rdma{adapter}", property="counters")
-    return dict(sorted(counters.items()))
+def _add_pattern(patterns: list[Scoped], pattern: Scoped) -> None:
+    try:
+        re.compile(pattern.text)
+    except re.error as error:
+        raise RefusedError(f"'{pattern.text}': {error}", 2) from error
+    if pattern in patterns:
+        return
+    if len(patterns) >= MOST_PATTERNS:
+        raise RefusedError(f"a node can have {MOST_PATTERNS} such patterns")
+    patterns.append(pattern)
 
 
 class Control:
@@ -42,21 +60,29 @@ class Control:
         self.nodes: list[Node] = []
         self._changed = changed
         self._waiting: dict[Node, asyncio.Future[None]] = {}
+        self._closed = False
+
+    def close(self) -> None:
+        """The job is over, so what it left running may change nothing more."""
+        self._closed = True
 
     def update_barrier(self) -> None:
         """A killed node is not waited for, and a finished one never comes."""
         absent = [
             node for node in self.nodes if not node.killed and node not in self._waiting
         ]
-        finished = [node.name for node in absent if node.phase >= Phase.DONE]
+        finished = [node for node in absent if node.phase >= Phase.DONE]
         if absent and not finished:
             return
         for waiter in self._waiting.values():
             if waiter.done():
                 continue
             if finished:
+                # A scenario that one node skips is skipped by those that wait for it.
+                skipped = finished[0].boot.job_status == SKIP_STATUS
+                message = f"barrier: {finished[0].name} ended without reaching it"
                 waiter.set_exception(
-                    RefusedError(f"barrier: {finished[0]} ended without reaching it")
+                    RefusedError(message, SKIP_STATUS if skipped else 1)
                 )
             else:
                 waiter.set_result(None)
@@ -76,7 +102,6 @@ class Control:
 
     async def reset(self, node: Node) -> None:
         await node.reset()
-        # Its port serves the new boot only once the old one's request has an answer.
         if (waiter := self._waiting.pop(node, None)) and not waiter.done():
             waiter.set_exception(RefusedError(f"barrier: {node.name} was reset"))
 
@@ -84,17 +109,22 @@ class Control:
         if node.killed != (verb == "start"):
             state = "killed" if node.killed else "running"
             raise RefusedError(f"{verb}: {node.name} is already {state}")
+        if verb in ("kill", "reset", "pause"):
+            await node.sync()
         match verb:
-            case "start" | "kill":
+            case "start":
+                await node.start()
+            case "kill":
+                with contextlib.suppress(QmpError):
+                    await counters.collect(node)
                 self._waiting.pop(node, None)
-                await (node.start() if verb == "start" else node.kill())
+                await node.kill()
             case "reset":
                 await self.reset(node)
-            case "pause":
-                await node.qmp("stop")
-            case "resume":
-                await node.qmp("cont")
-                node.last_heard = time.monotonic()
+            case "pause" | "resume":
+                (node.hold if verb == "pause" else node.release)(PAUSE)
+                # Answered only once the command before it is done.
+                await node.qmp("query-status")
         self._changed.set()
 
     async def _hotplug(self, verb: str, node: Node, adapter: int) -> str:
@@ -102,6 +132,7 @@ class Control:
             raise RefusedError(f"{verb}: the run needs --bus root-port")
         if await hotplug.is_plugged(node, adapter) == (verb == "plug"):
             raise RefusedError(f"{verb}: adapter {adapter} is already {verb}ged")
+        await counters.collect(node)
         await (hotplug.plug if verb == "plug" else hotplug.unplug)(node, adapter)
         return ""
 
@@ -129,18 +160,19 @@ class Control:
             case ["fault"]:
                 return str(await get("faults")).replace(";", "\n")
             case ["fault", "clear"]:
+                await counters.collect(node)
                 return await put("faults", "")
             case ["fault", rule]:
                 return await put("add-fault", rule)
             case ["counters", *choice] if len(choice) <= 1:
-                counters = await read_counters(node, int(adapter))
+                values = await counters.read(node, int(adapter))
                 if not choice:
-                    return "\n".join(f"{name} {n}" for name, n in counters.items())
+                    return "\n".join(f"{name} {n}" for name, n in values.items())
                 if choice[0] == "--json":
-                    return json.dumps(counters)
-                if choice[0] not in counters:
+                    return json.dumps(values)
+                if choice[0] not in values:
                     raise RefusedError(f"there is no counter '{choice[0]}'")
-                return str(counters[choice[0]])
+                return str(values[choice[0]])
         raise RefusedError(USAGE)
 
     async def _dispatch(self, node: Node, words: Sequence[str]) -> str:
@@ -152,7 +184,11 @@ class Control:
             case ["kill" | "start" | "reset" | "pause" | "resume" as verb, name]:
                 await self._power(verb, self._find(verb, name, caller=node))
             case ["reboot"]:
-                node.rebooting = True
+                node.reboot()
+            case ["expect-guest-error", pattern]:
+                _add_pattern(node.model_log.expected, Scoped(pattern, node.number))
+            case ["ignore-guest-error", pattern]:
+                _add_pattern(node.model_log.ignored, Scoped(pattern, node.number))
             case ["resources", *names] if len(names) <= 1:
                 chosen = self._find("resources", names[0]) if names else node
                 if chosen.killed:
@@ -169,11 +205,13 @@ class Control:
         return ""
 
     async def answer(self, node: Node, words: Sequence[str]) -> tuple[int, str]:
+        if self._closed:
+            return 1, "hfi-sim-ctl: the job is over"
         try:
             return 0, await self._dispatch(node, words)
         except RefusedError as error:
             if str(error) == USAGE:
                 return 2, USAGE
-            return 1, f"hfi-sim-ctl: {error}"
+            return error.status, f"hfi-sim-ctl: {error}"
         except QmpError as error:
             return 1, f"hfi-sim-ctl: {error}"

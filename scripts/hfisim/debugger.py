@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import host, own_kernel, steps
+from .agent import Captured
 from .architectures import HOST
+from .errors import SetupError
 from .machine import Machine
 from .node import Node
 from .qmp import QmpError
@@ -18,6 +20,8 @@ from .qmp import QmpError
 FUNCTION = re.compile(r"^(f[0-9a-f]{15}) [tT] ([A-Za-z_][\w.]*)(?:\t\[(\w+)\])?$", re.M)
 SECTION = re.compile(r"^/sys/module/(\w+)/sections/([\w.]+):(0x[0-9a-f]{16})$", re.M)
 LONGEST_SPAN = 1 << 36
+LIST_SYMBOLS = "cat /proc/kallsyms; grep -rs . /sys/module/*/sections"
+SYMBOLS_SECONDS = 60
 
 
 def program(machine: Machine) -> str:
@@ -77,11 +81,20 @@ def _commands(machine: Machine, listing: str) -> Iterator[str]:
         yield "break panic"
 
 
+async def _symbols(node: Node) -> str:
+    listing: asyncio.Queue[Captured] = asyncio.Queue()
+    node.agent.capture(LIST_SYMBOLS, listing.put_nowait)
+    try:
+        return (await asyncio.wait_for(listing.get(), SYMBOLS_SECONDS)).stdout
+    except TimeoutError as error:
+        raise SetupError(f"{node.name} did not list its symbols") from error
+
+
 async def attach(node: Node) -> asyncio.Task[None] | None:
     """Stop a node that is ready for its job, and hand it to the user's debugger."""
     machine = node.machine
     script = machine.setting.output / f"{node.name}.gdb"
-    script.write_text("\n".join(_commands(machine, await node.symbols())) + "\n")
+    script.write_text("\n".join(_commands(machine, await _symbols(node))) + "\n")
     command = [program(machine), "-q", "-x", str(script)]
     host.require(command[:1])
     if machine.setting.job.interactive:

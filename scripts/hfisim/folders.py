@@ -55,7 +55,8 @@ def writing(folder: Path, setting: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _claimed(folder: Path, flags: int = 0) -> Iterator[None]:
+def claimed(folder: Path, flags: int = 0) -> Iterator[None]:
+    """With LOCK_NB, raises BlockingIOError if another launcher has the folder."""
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         fcntl.flock(handle, fcntl.LOCK_EX | flags)
@@ -68,7 +69,7 @@ def _remove_abandoned(parent: Path) -> None:
     for folder in parent.glob(f"{PREFIX}*"):
         with contextlib.suppress(OSError):
             if (folder / MARK).stat().st_uid == os.geteuid():
-                with _claimed(folder, fcntl.LOCK_NB):
+                with claimed(folder, fcntl.LOCK_NB):
                     shutil.rmtree(folder)
 
 
@@ -81,7 +82,7 @@ def temporary() -> Iterator[Path]:
     _remove_abandoned(parent)
     with contextlib.ExitStack() as stack, writing(parent, "TMPDIR"):
         folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
-        stack.enter_context(_claimed(folder))
+        stack.enter_context(claimed(folder))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         (folder / MARK).touch()
         yield folder

@@ -41,6 +41,6 @@ async def plug(node: Node, adapter: int) -> None:
     listed = await node.qmp("device-list-properties", typename=driver)
     kinds = {each["name"]: each["type"] for each in listed}
     node.plugs += 1
-    values = node.machine.adapter_properties(adapter, node.boots, node.plugs)
+    values = node.machine.adapter_properties(adapter, node.boot.number, node.plugs)
     typed = {key: _typed(str(each), kinds.get(key, "")) for key, each in values.items()}
     await node.qmp("device_add", driver=driver, **typed)

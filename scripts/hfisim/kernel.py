@@ -57,6 +57,12 @@ class Kernel:
     def config(self) -> dict[str, str]:
         return kernel_config.parse((self.folder / "config").read_text())
 
+    def knows_option(self, name: str) -> bool:
+        """Whether set or not."""
+        return f"{name} is not set" in (self.folder / "config").read_text() or (
+            name in self.config
+        )
+
     @property
     def vermagic(self) -> str:
         return (self.folder / "vermagic").read_text().strip()

@@ -1,56 +1,185 @@
-"""Finds the reports of a fault in a guest kernel's console output."""
+"""Judges a node's kernel by its log, its console and its taint flags.
+
+The agent sends the log itself, which no console level hides. The console has what the
+agent cannot send: a panic, a lockup with interrupts off, and the drivers' shutdown.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-# The time, and the caller of CONFIG_PRINTK_CALLER.
-TIME = re.compile(r"^\[ *\d+\.\d+\](\[ *[TC]\d+\])? ")
-REPORT = re.compile(
-    r"WARNING: |BUG: |kernel BUG at |Oops|Kernel panic|UBSAN: "
-    r"|INFO: task .* blocked for more than|watchdog: BUG: "
-    r"|rcu: INFO: .* stall|irq \d+: nobody cared"
-    r"|BUG [\w-]+ \(.*\): |general protection fault|Unable to handle kernel"
-    r"|Internal error: |INFO: trying to register non-static key|list_\w+ corruption"
-    r"|kmemleak: \d+ new suspected|DMAR: \[DMA |arm-smmu-v3 .*: event"
-)
-LINES_SHOWN = 40
-LINES_MATCHED = 10
-LOCK_ORDER = r".*\n.*WARNING: possible circular locking dependency(.*\n)+"
+from . import clock, kernel_reports
+from .agent import ProtocolError
+from .kernel_reports import Report, Scanner
+from .outcome import Failure, Kind
 
-# Reports that a stock driver makes in any ordinary use, and what to tell users.
-# A pattern begins on the line before the report's first.
-KNOWN = {
-    re.compile(
-        r".*Event hfi1_(txq|tx)_\w+ has double dereference in TP_printk: .*\n"
-        r".*WARNING: .*test_double_dereference"
-    ): "this kernel warns of hfi1's own trace events whenever the module loads",
-    re.compile(
-        LOCK_ORDER + r".*\(&qp->r_lock\).* at: rvt_ruc_loopback"
-    ): "lockdep is off from here, after rdmavt's known lock order in loopback",
-    re.compile(
-        LOCK_ORDER + r".* at: hfi1_qp_wakeup(.*\n)+.*seqcount.* at: sdma_"
-    ): "lockdep is off from here, after hfi1's known lock order in sdma_flush()",
+# Documentation/ABI/testing/dev-kmsg: level, sequence number, microseconds and text.
+RECORD = re.compile(rb"[0-9]+,([0-9]{1,20}),([0-9]{1,20}),[^;]*;(.*)")
+MOST_REPORTS = 20
+CONSOLE_BYTES_AT_ONCE = 1 << 20
+# How long a fatal report may take to be printed whole.
+PRINTING_SECONDS = 2
+# How long a kernel may take to mistake a leap of its clock for a lockup.
+LEAP_SECONDS = 5
+# The flags that tell of a fault, by bit, and the reports that come with each.
+TAINTS = {
+    4: ("M, a machine check", re.compile("(?!)")),
+    5: ("B, a bad page", re.compile("BUG")),
+    7: ("D, an oops", kernel_reports.OOPS),
+    9: ("W, a warning", kernel_reports.START),
+    14: ("L, a soft lockup", kernel_reports.LOCKUP),
 }
 
 
-def _known_cause(lines: Sequence[str], index: int) -> str | None:
-    if not REPORT.match(TIME.sub("", lines[index])):
-        return None
-    context = "\n".join(lines[max(index - 1, 0) : index + LINES_MATCHED])
-    return next((KNOWN[each] for each in KNOWN if each.match(context)), None)
+class KernelLog:
+    def __init__(
+        self, node: str, path: Path, console: Path, ignore: Sequence[re.Pattern[str]]
+    ) -> None:
+        self.known_causes: set[str] = set()
+        self.write_error: OSError | None = None
+        self._node = node
+        self._path = path
+        self._console = console
+        self._ignore = ignore
+        self._from_agent = Scanner(self._judge)
+        self._from_console = Scanner(self._judge)
+        self._console_read = 0
+        self._console_partial = b""
+        self._unsaved: list[str] = []
+        self._reports: dict[str, Report] = {}
+        self._excused: set[str] = set()
+        self._leaps: list[float] = []
+        self._lost_records = 0
+        self._bare_taints: set[int] = set()
+        # Of the present boot.
+        self._next_record = 0
+        self._taint = 0
+        self._explained_taints: set[int] = set()
 
+    def _is_ignored(self, line: str) -> bool:
+        return any(pattern.search(line) for pattern in self._ignore)
 
-def known_causes(lines: Sequence[str]) -> set[str]:
-    return {cause for i in range(len(lines)) if (cause := _known_cause(lines, i))}
+    def _is_excused(self, report: Report) -> bool:
+        if self._is_ignored(report.lines[0]) or report.identity in self._excused:
+            return True
+        return bool(kernel_reports.LOCKUP.match(report.title)) and any(
+            abs(report.arrived - leap) < LEAP_SECONDS for leap in self._leaps
+        )
 
+    def _judge(self, report: Report) -> None:
+        """A report may come by both ways, and be cut short on either."""
+        if cause := report.known_cause:
+            self.known_causes.add(cause)
+            self._excused.add(report.identity)
+        if self._is_excused(report):
+            return
+        twin = self._reports.get(report.identity)
+        if twin and len(twin.lines) >= len(report.lines):
+            return
+        # One more than are shown, which stands for all the rest.
+        if twin or len(self._reports) <= MOST_REPORTS:
+            self._reports[report.identity] = report
 
-def first_report(lines: Sequence[str], ignore: Sequence[re.Pattern[str]]) -> list[str]:
-    """The first report that is neither known nor to be ignored, or an empty list."""
-    for index, line in enumerate(lines):
-        if (
-            REPORT.match(TIME.sub("", line))
-            and not any(pattern.search(line) for pattern in ignore)
-            and not _known_cause(lines, index)
-        ):
-            return list(lines[index : index + LINES_SHOWN])
-    return []
+    def add_record(self, record: bytes) -> None:
+        if not (match := RECORD.match(record)):
+            raise ProtocolError(ascii(record[:80]))
+        self._lost_records += max(0, int(match[1]) - self._next_record)
+        self._next_record = int(match[1]) + 1
+        seconds, microseconds = divmod(int(match[2]), 1_000_000)
+        text = match[3].decode("unicode_escape", "replace").encode("latin-1", "replace")
+        for each in text.decode(errors="replace").split("\n"):
+            line = f"[{seconds:5}.{microseconds:06}] {each}"
+            self._unsaved.append(line + "\n")
+            self._from_agent.feed(line, clock.now())
+            self._explained_taints |= {
+                bit for bit, (_, report) in TAINTS.items() if report.match(each)
+            }
+
+    def set_taint(self, flags: int) -> None:
+        self._taint = flags
+
+    def note_leap(self) -> None:
+        """The host did not run the node for so long that its kernel may complain."""
+        self._leaps.append(clock.now())
+
+    def end_boot(self) -> None:
+        self._from_agent.finish()
+        flagged = {bit for bit in TAINTS if self._taint >> bit & 1}
+        self._bare_taints |= flagged - self._explained_taints
+        self._next_record = self._taint = 0
+        self._explained_taints.clear()
+
+    def _save(self) -> None:
+        try:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.writelines(self._unsaved)
+        except OSError as error:
+            self.write_error = error
+        self._unsaved.clear()
+
+    def catch_up(self) -> None:
+        """Save the log so far, and read what is new on the console."""
+        if self._unsaved:
+            self._save()
+        with self._console.open("rb") as file:
+            file.seek(self._console_read)
+            while data := file.read(CONSOLE_BYTES_AT_ONCE):
+                self._console_read += len(data)
+                *lines, partial = (self._console_partial + data).split(b"\n")
+                self._console_partial = partial[:CONSOLE_BYTES_AT_ONCE]
+                for line in lines:
+                    text = line.decode(errors="replace").strip("\r")
+                    self._from_console.feed(text, clock.now())
+
+    def _standing(self) -> list[Report]:
+        latest = (self._from_agent.latest, self._from_console.latest)
+        reports = [*self._reports.values(), *filter(None, latest)]
+        # A quiet console shows an oops without the lines that lead up to it.
+        within = {
+            kernel_reports.identity(line) for each in reports for line in each.lines[1:]
+        }
+        return [
+            each
+            for each in reports
+            if not self._is_excused(each)
+            and (each.identity not in within or each.has(kernel_reports.PANIC))
+        ]
+
+    @property
+    def is_fatal(self) -> bool:
+        return any(
+            clock.now() - each.arrived > PRINTING_SECONDS
+            and each.has(*kernel_reports.FATAL)
+            for each in self._standing()
+        )
+
+    @property
+    def has_panicked(self) -> bool:
+        return any(each.has(kernel_reports.PANIC) for each in self._standing())
+
+    def failures(self) -> Iterator[Failure]:
+        """For when the node has stopped."""
+        self.catch_up()
+        self._from_console.feed(self._console_partial.decode(errors="replace"), 0)
+        self._from_console.finish()
+        self.end_boot()
+        node, reports = self._node, self._standing()
+        for report in reports[:MOST_REPORTS]:
+            summary = f"{node}'s kernel reported a fault: {report.title}"
+            yield Failure(Kind.KERNEL, summary, node, report.lines)
+        if len(self._reports) > MOST_REPORTS:
+            summary = f"{node}'s kernel reported more than {MOST_REPORTS} faults"
+            yield Failure(Kind.KERNEL, summary, node)
+        for bit in sorted(self._bare_taints):
+            summary = f"{node}'s kernel is tainted ({TAINTS[bit][0]}) with no report"
+            if not self._is_ignored(summary):
+                yield Failure(Kind.KERNEL, summary, node)
+        if self._lost_records:
+            summary = (
+                f"{node}'s kernel overwrote {self._lost_records} records of its log, "
+                "so the run cannot be judged: try --append log_buf_len=64M"
+            )
+            yield Failure(Kind.SETUP, summary, node)
+        if error := self.write_error:
+            summary = f"cannot write {self._path}: {error.strerror}"
+            yield Failure(Kind.SETUP, summary, node)

@@ -15,12 +15,9 @@ from .guests import Guest
 from .jobs import Job
 from .options import NodeOptions, Options
 
-# Virtio ports that scripts/guest/init finds by name.
-CHANNELS = ("life", "stdout", "stderr", "control", "barrier")
-
 KERNEL_ARGUMENTS = (
     "loglevel=7 panic=-1 oops=panic mitigations=off nokaslr cryptomgr.notests "
-    "ipv6.autoconf=0"
+    "ipv6.autoconf=0 log_buf_len=1M"
 )
 # Strict, so that an address is refused from the moment that it is unmapped.
 IOMMU_ARGUMENTS = "intel_iommu=on iommu.strict=1 iommu.passthrough=0"
@@ -112,6 +109,10 @@ class Machine:
         return self.setting.output / f"{self.node.name}.console.log"
 
     @property
+    def kernel_log(self) -> Path:
+        return self.setting.output / f"{self.node.name}.kernel.log"
+
+    @property
     def qemu_log(self) -> Path:
         return self.setting.output / f"{self.node.name}.qemu.log"
 
@@ -158,7 +159,6 @@ class Machine:
             "HFI_SIM_RDMA_CORE": self.guest.versions["rdma-core"],
             "HFI_SIM_IOMMU": int(options.iommu),
             "HFI_SIM_SANITIZER": self.node.sanitizer or "",
-            "HFI_SIM_GDB": int(self.is_debugged),
             "HFI_SIM_BOOT": boot,
             "HFI_SIM_ROCE_MTU": ROCE_MTU,
             "HFI_SIM_SEED": self.setting.seed,
@@ -211,15 +211,14 @@ class Machine:
             *connect("qmp"),
             *("-mon", "chardev=qmp,mode=control"),
             *("-device", "virtio-serial-pci,max_ports=8"),
+            *connect("agent"),
+            *("-device", "virtserialport,chardev=agent,name=agent"),
         ]
         if self.is_debugged:
             stub = _settings(
                 "socket,id=gdb,server=on,wait=off", path=self.socket("gdb")
             )
             arguments += ["-chardev", stub, "-gdb", "chardev:gdb"]
-        for name in ("symbols",) * self.is_debugged + CHANNELS:
-            arguments += connect(name)
-            arguments += ["-device", f"virtserialport,chardev={name},name={name}"]
         if self.has_terminal:
             arguments += connect("terminal")
             arguments += ["-device", "virtconsole,chardev=terminal"]
@@ -306,7 +305,7 @@ class Machine:
             values["pcap"] = self._capture_path(adapter, boot, plug)
         values |= self.node.properties
         if self.node.faults:
-            values["add-fault"] = ";".join(self.node.faults)
+            values["add-fault"] = ";".join(rule.text for rule in self.node.faults)
         return values
 
     def _adapter(self, qemu_type: str, adapter: int, boot: int) -> list[str]:

@@ -4,7 +4,7 @@ import argparse
 import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -21,6 +21,10 @@ MAX_FABRIC_NODES = 64
 MAX_ADAPTERS = 8
 MAX_CPUS = 64
 TB_SIZES_MIB = (8, 2048)
+# The drivers' service tasks run every second, so each gets a turn.
+SETTLE_SECONDS = 1.2
+MAX_SETTLE_SECONDS = 3600
+RULE_PROPERTIES = ("faults", "add-fault")
 
 # The launcher gives these itself, to join the nodes.
 OWN_PROPERTIES = ("id", "node", "fabric", "netdev", "addr", "bus", "driver")
@@ -28,6 +32,17 @@ OWN_PROPERTIES = ("id", "node", "fabric", "netdev", "addr", "bus", "driver")
 NODE_PREFIX = re.compile(r"node([0-9]+):", re.IGNORECASE)
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Scoped:
+    """A value that was given to one node, or else to all."""
+
+    text: str
+    node: int | None
+
+    def __str__(self) -> str:
+        return f"node{self.node}:{self.text}" if self.node else self.text
 
 
 @dataclass(frozen=True)
@@ -45,7 +60,10 @@ class NodeOptions:
     packages: Sequence[str]
     kernel_arguments: Sequence[str]
     properties: dict[str, str]
-    faults: Sequence[str]
+    # One rule each.
+    faults: Sequence[Scoped]
+    expected_errors: Sequence[Scoped]
+    ignored_errors: Sequence[Scoped]
     qemu_arguments: Sequence[str]
     sanitizer: str | None
 
@@ -66,6 +84,7 @@ class Options:
     pcap: bool
     output: Path | None
     timeout: float | None
+    settle: float
     repeat: int
     seed: int
     ignore_log: Sequence[re.Pattern[str]]
@@ -90,9 +109,26 @@ NODE_FLAGS = {
     "--append": ("TEXT", "more of the kernel's command line"),
     "--property": ("NAME=VALUE", "a property of the device"),
     "--fault": ("RULE", "a fault rule, from the start (docs/faults.md)"),
+    "--expect-guest-error": ("REGEX", "a mistake that the guest is to make"),
+    "--ignore-guest-error": ("REGEX", "a mistake that it may make"),
     "--qemu-arg": ("ARG", "one more argument for QEMU: --qemu-arg=-s"),
     "--sanitize": ("KIND", f"a QEMU built for {' or '.join(sanitizers.KINDS)} checks"),
 }
+
+
+class Once(argparse.Action):
+    """For an option whose first value would otherwise be lost in silence."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: object,
+        flag: str | None = None,
+    ) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            parser.error(f"{flag} can be given only once")
+        setattr(namespace, self.dest, value)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -109,10 +145,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--iommu", action="store_true", help="put the adapters behind an IOMMU")
     option("--gdb", action="store_true", help="attach a debugger to a guest's kernel")
     option("--gdb-node", metavar="K", default="1", help="which guest (default 1)")
-    option("--share", type=Path, metavar="DIR", help="a folder to write at /share")
+    option(
+        "--share",
+        type=Path,
+        action=Once,
+        metavar="DIR",
+        help="a folder to write at /share",
+    )
     option("--pcap", action="store_true", help="capture each node to nodeK.pcap")
     option("--output", type=Path, metavar="DIR", help="where logs and counters go")
     option("--timeout", type=float, metavar="SECONDS", help="a limit on the job")
+    option(
+        "--settle",
+        type=float,
+        default=SETTLE_SECONDS,
+        metavar="SECONDS",
+        help=f"how long to watch the kernels afterwards (default {SETTLE_SECONDS})",
+    )
     option("--repeat", metavar="N", default="1", help="run N times, or to a failure")
     option("--seed", metavar="N", default="0", help="of all that is random")
     option(
@@ -167,6 +216,13 @@ def _property(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _pattern(flag: str, text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise UsageError(f"{flag}: '{text}': {error}") from error
+
+
 def existing(flag: str, text: str) -> Path:
     # A shell does not expand the "~" of node2:~/linux.
     path = Path(text).expanduser().resolve()
@@ -196,6 +252,27 @@ def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeO
 
     def paths(flag: str) -> list[Path]:
         return values(flag, functools.partial(existing, flag))
+
+    def scoped(flag: str) -> list[Scoped]:
+        common, own = common_and_own(flag)
+        shared = [Scoped(text, None) for text in common]
+        return shared + [Scoped(text, node) for text in own]
+
+    def patterns(flag: str) -> list[Scoped]:
+        values(flag, functools.partial(_pattern, flag))
+        return scoped(flag)
+
+    def rules() -> Iterator[Scoped]:
+        lists = []
+        for each in scoped("--property"):
+            name, value = _property(each.text)
+            if name in RULE_PROPERTIES:
+                lists.append(Scoped(value, each.node))
+        for each in lists + scoped("--fault"):
+            texts = [text.strip() for text in re.split("[;\n]", each.text)]
+            if not any(texts):
+                raise UsageError(f"--fault: '{each}' holds no rule")
+            yield from (Scoped(text, each.node) for text in texts if text)
 
     def device_in(text: str) -> Device:
         names = text.split(",")
@@ -240,8 +317,14 @@ def _node_options(arguments: argparse.Namespace, node: int, count: int) -> NodeO
         packages=values("--package", _package),
         kernel_arguments=values("--module-option", _module_option)
         + values("--append", str),
-        properties=dict(values("--property", _property)),
-        faults=values("--fault", str),
+        properties={
+            name: value
+            for name, value in values("--property", _property)
+            if name not in RULE_PROPERTIES
+        },
+        faults=list(rules()),
+        expected_errors=patterns("--expect-guest-error"),
+        ignored_errors=patterns("--ignore-guest-error"),
         qemu_arguments=values("--qemu-arg", str),
         sanitizer=[None, *values("--sanitize", sanitizer_in)][-1],
     )
@@ -281,17 +364,14 @@ def _check(options: Options) -> None:
             )
     if options.timeout is not None and not 0 < options.timeout < math.inf:
         raise UsageError(f"--timeout: {options.timeout} is not a positive time")
+    if not 0 <= options.settle <= MAX_SETTLE_SECONDS:
+        raise UsageError(
+            f"--settle: {options.settle} is not from 0 to {MAX_SETTLE_SECONDS} seconds"
+        )
     if options.share and not options.share.is_dir():
         raise UsageError(f"--share: {options.share} is not a folder")
     if options.qemu and not options.qemu.is_file():
         raise UsageError(f"--qemu: {options.qemu} is not a file")
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text)
-    except re.error as error:
-        raise UsageError(f"--ignore-log: '{text}': {error}") from error
 
 
 def resolve(arguments: argparse.Namespace) -> Options:
@@ -309,9 +389,10 @@ def resolve(arguments: argparse.Namespace) -> Options:
         pcap=arguments.pcap,
         output=arguments.output and arguments.output.absolute(),
         timeout=arguments.timeout,
+        settle=arguments.settle,
         repeat=number("--repeat", arguments.repeat, 1, 1_000_000),
         seed=number("--seed", arguments.seed, 0, 2**31 - 1),
-        ignore_log=[_pattern(text) for text in arguments.ignore_log],
+        ignore_log=[_pattern("--ignore-log", text) for text in arguments.ignore_log],
         qemu=arguments.qemu and arguments.qemu.absolute(),
         dry_run=arguments.dry_run,
     )
@@ -324,7 +405,11 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(message)
 
 
-def parse(words: Sequence[str]) -> Options:
+def parse_flags(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(add_help=False, allow_abbrev=False)
     add_arguments(parser)
-    return resolve(parser.parse_args(words))
+    return parser.parse_args(words)
+
+
+def parse(words: Sequence[str]) -> Options:
+    return resolve(parse_flags(words))

@@ -38,6 +38,9 @@ class Qmp:
     ) -> None:
         try:
             async for line in reader:
+                # A QEMU that is killed may leave half a line.
+                if not line.endswith(b"\n"):
+                    break
                 message = json.loads(line)
                 if "event" in message:
                     on_event(message["event"])
@@ -51,18 +54,24 @@ class Qmp:
                 if not reply.done():
                     reply.set_exception(QmpError("QEMU has exited"))
 
-    async def execute(self, command: str, **arguments: Any) -> Any:
+    async def wait_for(self, command: str, **arguments: Any) -> Any:
+        """Run a command, for however long it takes."""
         number = self.send(command, **arguments)
         self._replies[number] = asyncio.get_running_loop().create_future()
         try:
-            reply = await asyncio.wait_for(self._replies[number], REPLY_SECONDS)
-        except TimeoutError as error:
-            raise QmpError("QEMU's monitor does not answer") from error
+            reply = await self._replies[number]
         finally:
             del self._replies[number]
         if "error" in reply:
             raise QmpError(reply["error"]["desc"])
         return reply["return"]
+
+    async def execute(self, command: str, **arguments: Any) -> Any:
+        try:
+            async with asyncio.timeout(REPLY_SECONDS):
+                return await self.wait_for(command, **arguments)
+        except TimeoutError as error:
+            raise QmpError("QEMU's monitor does not answer") from error
 
     async def cause(
         self,

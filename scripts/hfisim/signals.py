@@ -7,6 +7,8 @@ from collections.abc import Coroutine
 from types import FrameType
 from typing import Any, NoReturn
 
+from . import clock
+
 ENDINGS: dict[int, str] = {
     signal.SIGINT: "interrupted",
     signal.SIGTERM: "terminated",
@@ -59,7 +61,7 @@ def install() -> None:
 def run(main: Coroutine[Any, Any, None]) -> None:
     """As asyncio.run(), but any of the signals cancels `main`."""
     try:
-        with asyncio.Runner() as runner:
+        with asyncio.Runner(loop_factory=clock.Loop) as runner:
             loop = runner.get_loop()
             _main_tasks.append(task := loop.create_task(main))
             loop.run_until_complete(task)

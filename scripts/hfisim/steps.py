@@ -34,6 +34,8 @@ wait $!
 
 # Children inherit these, so a lock lasts as long as anything works under it.
 held_locks: list[int] = []
+# A job's output has left standard error in the middle of a line.
+line_is_open = False
 
 
 def _show(text: str) -> None:
@@ -43,7 +45,9 @@ def _show(text: str) -> None:
 
 
 def say(message: str) -> None:
-    _show(f"hfi-sim: {message}\n")
+    global line_is_open
+    _show("\n" * line_is_open + f"hfi-sim: {message}\n")
+    line_is_open = False
 
 
 say_once = functools.cache(say)

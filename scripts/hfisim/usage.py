@@ -50,7 +50,13 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     perftest.add_argument("arguments", nargs=argparse.REMAINDER, help="its own")
 
     run = add("run", "run a command on every node at once", "-- ibv_devinfo")
-    run.add_argument("--script", type=Path, metavar="FILE", help="a file for bash")
+    run.add_argument(
+        "--script",
+        type=Path,
+        action=options.Once,
+        metavar="FILE",
+        help="a file for bash",
+    )
     run.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND...")
 
     shell = add("shell", "open a shell on node 1", "--nodes 3")

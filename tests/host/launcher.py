@@ -1,6 +1,7 @@
 """Runs scripts/hfi-sim as a user does."""
 
 import subprocess
+import time
 from pathlib import Path
 
 from hfisim import CHECKOUT, host, kernel
@@ -9,6 +10,7 @@ from hfisim.architectures import HOST
 HFI_SIM = CHECKOUT / "scripts/hfi-sim"
 # Long enough for a first run, which builds everything.
 LIMIT_SECONDS = 3000
+WAIT_SECONDS = 600
 
 
 def hfi_sim(*arguments, status=0, stdin="", seconds=LIMIT_SECONDS):
@@ -22,6 +24,13 @@ def hfi_sim(*arguments, status=0, stdin="", seconds=LIMIT_SECONDS):
     )
     assert result.returncode == status, result.stdout[-3000:] + result.stderr[-6000:]
     return result
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + WAIT_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def stock_file(guest, path):

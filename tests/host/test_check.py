@@ -1,22 +1,25 @@
 """`check` itself: choosing scenarios, judging them, and its reports."""
 
+import fcntl
+import re
 import shlex
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from hfisim import kernel_log
 from hfisim.check import results, scenarios
-from launcher import LIMIT_SECONDS, hfi_sim
+from launcher import LIMIT_SECONDS, hfi_sim, stock_file
 
 ONE_NODE = "# options: --nodes 1\n"
+KNOWN = "# known-fault: old\n# says: the old complaint\n"
 OWN = {
     "a-panics": "echo c >/proc/sysrq-trigger",
     "b-passes": "ibv_devinfo | grep PORT_ACTIVE",
     "c-prints": r"printf '\0\033[1m\377]]><&\357\277\277\nok 9\n'; exit 3",
     "d-hangs": "# timeout: 1\nsleep 999",
-    "e-skips": "source /run/hfi-sim/lib/scenario.sh; skip no moon",
+    "e-skips": "source /run/hfi-sim/lib/scenario.sh; printf '...'; skip no moon",
     "f-needs": "# needs: CONFIG_UNHEARD_OF\nfalse",
     "g-known": "# known-fault linux>=6: old\n# says: ouch\necho ouch; false",
     "h-was-known": "# known-fault linux<6: old\n# says: ouch\necho ouch; false",
@@ -103,23 +106,156 @@ def test_bad_usage(line, words):
     assert words in hfi_sim("check", *line.split(), status=2).stderr
 
 
+def verdicts(folder, *options, status):
+    report = hfi_sim(
+        *("check", "--device", "rxe", "--jobs", 2, "--scenarios", folder),
+        *(*options, f"{folder.name}/"),
+        status=status,
+    )
+    lines = re.findall(r"^([A-Z]+) +\d+ s  \w+/([\w-]+):? ?(.*)", report.stdout, re.M)
+    return {name: f"{verdict} {reason}" for verdict, name, reason in lines}
+
+
+def test_known_fault_excuses_only_what_it_names(tmp_path):
+    warn = "echo '<4>WARNING: {}' >/dev/kmsg\n".format
+    named = warn("the old complaint")
+    scripts = {
+        "named": KNOWN + named,
+        "then-panic": KNOWN + "echo the old complaint; echo c >/proc/sysrq-trigger",
+        "then-more": KNOWN + named + warn("a new one") + "exit 4",
+        "then-hang": KNOWN + "# timeout: 1\necho the old complaint; sleep 999",
+        "its-own-panic": "# known-fault: old\n# says: sysrq_handle_crash\n"
+        "echo c >/proc/sysrq-trigger",
+    }
+    mine = write(tmp_path / "mine", {k: ONE_NODE + v for k, v in scripts.items()})
+    reported = "FAIL node1's kernel reported a fault: "
+    assert verdicts(mine, "--output", tmp_path / "out", status=1) == {
+        "named": "KNOWN old (any version)",
+        "then-panic": reported + "Kernel panic - not syncing: sysrq triggered crash",
+        "then-more": reported + "WARNING: a new one",
+        "then-hang": "FAIL node1 did not finish in 1 s",
+        "its-own-panic": "KNOWN old (any version)",
+    }
+
+
+def test_skip_hides_nothing(tmp_path):
+    one_skips = "[[ $HFI_SIM_NODE == 1 ]] && exit 77\n"
+    scripts = {
+        "hang": one_skips + "sleep 999",
+        "barrier": one_skips + "hfi-sim-ctl barrier",
+        "warning": ONE_NODE + "echo '<4>WARNING: first' >/dev/kmsg; exit 77",
+        "no-newline": ONE_NODE + "# needs: SMP\nprintf 'checking... ' >&2; exit 77",
+    }
+    assert verdicts(write(tmp_path / "mine", scripts), status=1) == {
+        "hang": "FAIL node2 was still running, and was stopped",
+        "barrier": "SKIP it exited with status 77",
+        "warning": "FAIL node1's kernel reported a fault: WARNING: first",
+        "no-newline": "SKIP it exited with status 77",
+    }
+
+
+def test_check_in_which_nothing_ran(tmp_path):
+    mine = write(tmp_path / "mine", {"one": "# needs: CONFIG_UNHEARD_OF, KASAN\ntrue"})
+    options = ["check", "--scenarios", mine, "mine/"]
+    assert "nothing was tested" in hfi_sim(*options, status=125).stderr
+    assert "shard 2/2 is empty" in hfi_sim(*options, "--shard", "2/2").stderr
+    (mine / "one.sh").write_text("# needs: ROOT\ntrue\n")
+    assert "one.sh:1: needs: if CONFIG_ROOT" in hfi_sim(*options, status=2).stderr
+
+
+def test_report_has_one_writer(tmp_path):
+    with (tmp_path / "junit").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        said = hfi_sim("check", "--junit", file.name, status=2).stderr
+    assert "is already being written" in said
+
+
 @pytest.mark.parametrize(
     "header, words",
     [
-        ("# devices: mlx5", "'mlx5' is not one of"),
-        ("# options: --colour", "--colour"),
-        ("# options: '", "No closing quotation"),
-        ("# timeout: soon", "'soon' is not a number"),
-        ("# variant: --nodes 3", "needs a name"),
-        ("# known-fault: old", "one 'says' line"),
-        ("# known-fault linux=6: old\n# says: x", "'linux=6' is not a condition"),
+        ("# devices: mlx5", ":1: devices: 'mlx5' is not one of"),
+        ("# devices:", ":1: devices: expected a value"),
+        ("# options: --colour", ":1: options: unrecognized arguments: --colour"),
+        ("# options: '", ":1: options: No closing quotation"),
+        ("# options: --cpus 0", ":1: --cpus"),
+        ("# options: --dry-run", ":1: options: --dry-run is not for a scenario"),
+        ("# options hfi: --cpus 2", ":1: options: 'hfi' is not one of"),
+        ("# options mlx5: --cpus 2", ":1: options: 'mlx5' is not one of"),
+        ("# devices: hns\n# options hns: --colour", ":2: options"),
+        ("# options --fault drop", ":1: expected a colon"),
+        ("# options hfi1 --fault node2:drop", ":1: expected a colon"),
+        ("# variant big --nodes 3", ":1: expected a colon"),
+        ("# timeout 30", ":1: expected a colon"),
+        ("# needs CONFIG_SMP", ":1: expected a colon"),
+        ("# optoins: --cpus 2", ":1: 'optoins' is no key: did you mean 'options'?"),
+        ("# args: --fault drop", ":1: 'args' is no key"),
+        ("# args: --nodes 3", ":1: 'args' is no key"),
+        ("# timout: 5", ":1: 'timout' is no key"),
+        (
+            "# options: --cpus 2\n#   --fault drop",
+            ":2: the 'options' line cannot go on",
+        ),
+        ("# options: --cpus 2 \\\n#   --fault drop", ":2: the 'options' line cannot"),
+        ("# needs: CONFIG_A\n#   CONFIG_B", ":2: the 'needs' line cannot go on"),
+        ("set -e\n\n# options: --fault drop", ":3: move this 'options' line above"),
+        ("# Needs: a second node", ":1: needs: 'a' is not a kernel option"),
+        ("# timeout: soon", ":1: timeout: 'soon' is not a number"),
+        ("# timeout: 5 10", ":1: timeout: '5 10' is not a number"),
+        ("# variant: --nodes 3", ":1: variant: it needs a name"),
+        ("# known-fault: old", ":1: known-fault: expected one 'known-fault' line"),
+        ("# says: ouch", ":1: says: expected one 'known-fault' line"),
+        ("# known-fault linux=6: old\n# says: ouch", ":1: known-fault: 'linux=6' is"),
+        ("# known-fault: old\n# says:", ":2: says: '' would match any failure"),
+        ("# known-fault: old\n# says: ouch|", ":2: says: 'ouch|' would match any"),
     ],
 )
 def test_bad_header(header, words, tmp_path):
     mine = write(tmp_path / "mine", {"one": header})
     message = hfi_sim("check", "--list", "--scenarios", mine, status=2).stderr
-    assert "one.sh" in message
-    assert words in message
+    assert f"one.sh{words}" in message
+
+
+def test_headers_that_can_mean_only_one_thing(tmp_path):
+    headers = {
+        "# option: --fault drop": "--fault drop",
+        "## options: --fault drop": "--fault drop",
+        "# options = --fault node2:drop": "--fault node2:drop",
+        "# variants x: --cpus 2": "--cpus 2",
+        "# time-out: 7": "--timeout=7",
+        "# options: --timeout 8": "--timeout=8",
+        "# device: hns": None,
+        "# Timeout handling: the peer waits.": "--timeout=600",
+        "# Needs two nodes, and a cable.": "--timeout=600",
+        "# Optional: run it twice.": "--timeout=600",
+        "# Variant of the other test: it drops more.": "--timeout=600",
+        "# Known faults of this driver: none.": "--timeout=600",
+        "true\n# Timeout: this is where it waits.": "--timeout=600",
+    }
+    mine = write(tmp_path / "mine", {f"{i:02}": h for i, h in enumerate(headers)})
+    lines = hfi_sim("check", "--dry-run", "--scenarios", mine, "mine/").stdout
+    commands = {Path(line.split()[-1]).stem: line for line in lines.splitlines()}
+    for number, (header, words) in enumerate(headers.items()):
+        command = commands.get(f"{number:02}")
+        assert words in command if words else not command, header
+
+
+@pytest.mark.parametrize(
+    "device, module, scenario",
+    [
+        ("hfi1", "hw/hfi1/hfi1.ko", "hfi1/probe"),
+        ("irdma-gen2", "hw/irdma/irdma.ko", "roce/port"),
+    ],
+)
+def test_module_from_outside_the_tree(device, module, scenario, tmp_path):
+    """The kernel speaks of this one as of a rebuilt one, which takes minutes."""
+    stock = stock_file("stable", f"kernel/drivers/infiniband/{module}")
+    unsigned = stock.rpartition(b"~Module signature")[0]
+    (tmp_path / "own.ko").write_bytes(unsigned.replace(b"intree=Y", b"nowhere="))
+    options = ["--device", device, "--module", tmp_path / "own.ko"]
+    result = hfi_sim("check", *options, "--output", tmp_path, scenario)
+    assert result.stdout.startswith("PASS")
+    log = (tmp_path / scenario / "node1.kernel.log").read_text()
+    assert "loading out-of-tree module taints kernel" in log
 
 
 def test_header_as_users_save_it(tmp_path):
@@ -143,23 +279,3 @@ def test_junit_holds_any_character():
     failure = results.Result(text, results.Verdict.FAIL, text, 1, text, text)
     document = ElementTree.fromstring(results.junit([failure], "hfi1", {text: text}))
     assert "ABC" in document.find("*/testcase/failure").text
-
-
-def lock_order_report(wanted, held):
-    return [
-        "[    9.1] ======",
-        "[    9.1] WARNING: possible circular locking dependency detected",
-        *["[    9.1] ..."] * 3,
-        f"[    9.1] ffff8880 {wanted}+0x1a/0x170",
-        *["[    9.1] ..."] * 2,
-        f"[    9.1] ffff8880 {held}+0x70/0xf0",
-    ]
-
-
-def test_only_the_known_lock_orders_are_excused():
-    wakeup = "(&qp->s_lock){-.-.}-{2:2}, at: hfi1_qp_wakeup"
-    known = lock_order_report(wakeup, "(&s->seqcount#6), at: sdma_sw_clean_up_task")
-    new = lock_order_report(wakeup, "(&s->seqcount#6), at: sc_disable")
-    assert len(kernel_log.known_causes(known)) == 1
-    assert kernel_log.first_report(known, []) == []
-    assert kernel_log.first_report(known + new, []) == new[1:]

@@ -11,7 +11,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 
@@ -19,9 +18,8 @@ import pytest
 
 import mirror as mock
 from hfisim import CHECKOUT, build, cache, folders, launch, options
-from launcher import HFI_SIM, stock_file
+from launcher import HFI_SIM, WAIT_SECONDS, stock_file, wait_for
 
-WAIT_SECONDS = 600
 LAST_WORDS = {SIGINT: "interrupted", SIGTERM: "terminated", SIGHUP: "hung up"}
 AWKWARD = """a b,c=d 'e' "f" $g é"""
 ONE_NODE = ("run", "--nodes", 1)
@@ -29,13 +27,6 @@ RDMAVT = "kernel/drivers/infiniband/sw/rdmavt/rdmavt.ko"
 # Whoever runs the tests may ignore some. env takes no program with a "=" in its path.
 WITH_SIGNALS = ("env", "--default-signal", "setpriv", "--")
 long = pytest.mark.long
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + WAIT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 class User:

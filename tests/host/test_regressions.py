@@ -1,4 +1,4 @@
-"""`check` catches past bugs of the drivers, when their fixes are undone."""
+"""`check` passes a rebuilt driver, and catches past bugs that are put back in it."""
 
 import functools
 import re
@@ -9,6 +9,7 @@ import pytest
 from launcher import hfi_sim
 
 pytestmark = pytest.mark.long
+SUITE_SECONDS = 4 * 3600
 
 
 @dataclass
@@ -88,3 +89,19 @@ def test_regression(bug, source):
         assert bug.says in check(status=1)
     finally:
         path.write_text(fixed)
+
+
+@pytest.mark.parametrize(
+    "device, guest, driver",
+    [
+        ("hfi1", "stable", "hw/hfi1"),
+        ("irdma-gen2", "stable", "hw/irdma"),
+        ("irdma-gen3", "latest", "hw/irdma"),
+    ],
+)
+def test_unchanged_driver_passes_everything(device, guest, driver, source):
+    built = hfi_sim("build-module", "--guest", guest, source(guest) / driver)
+    module = built.stdout.strip()
+    options = ["--device", device, "--guest", guest, "--module", module]
+    result = hfi_sim("check", *options, seconds=SUITE_SECONDS)
+    assert f"loaded {module}" in result.stderr

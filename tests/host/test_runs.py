@@ -49,8 +49,9 @@ def test_panic(tmp_path):
 
 
 def test_hang(tmp_path):
-    # Process 1 cannot be stopped, but its heartbeat can.
-    hang = ["bash", "-c", "echo last words >/dev/kmsg; kill -STOP -1; sleep 999"]
+    # The agent loses its port.
+    unbind = "cd /sys/bus/virtio/drivers/virtio_console; echo virtio* >unbind"
+    hang = ["bash", "-c", f"echo last words >/dev/kmsg; {unbind}; sleep 999"]
     result = hfi_sim(*ONE_NODE, "--output", tmp_path, "--", *hang, status=1)
     assert "node1 hung" in result.stderr
     assert "last words" in result.stderr

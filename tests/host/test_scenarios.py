@@ -22,7 +22,6 @@ STACKS = [
 ]
 # What fits CI's time. The rest run with --long.
 QUICK = [
-    "hfi1-stable-hfi1/probe",
     "hfi1-stable-hfi1/traffic",
     "hfi1-stable-hfi1/packet-faults",
     "hfi1-stable-hfi1/recovery",
@@ -76,7 +75,7 @@ def check(pytestconfig):
 @pytest.mark.parametrize("name, options", runs())
 def test_scenario(check, name, options):
     if matches(name, SKIPPED):
-        pytest.skip(hfi_sim("check", *options).stdout.splitlines()[0])
+        pytest.skip(hfi_sim("check", *options, status=125).stdout.splitlines()[0])
     check(*options)
 
 

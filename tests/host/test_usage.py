@@ -1,11 +1,10 @@
 """What the launcher does without booting a guest."""
 
-import re
 import shlex
 
 import pytest
 
-from hfisim import jobs, kernel_log
+from hfisim import jobs
 from launcher import hfi_sim
 
 
@@ -29,6 +28,11 @@ from launcher import hfi_sim
         ("run --ignore-log ( -- true", "--ignore-log"),
         ("run --script absent.sh", "No such file"),
         ("run --share absent -- true", "not a folder"),
+        ("run --share . --share .. -- true", "--share can be given only once"),
+        ("run --script a --script b", "--script can be given only once"),
+        ("run --expect-guest-error ( -- true", "--expect-guest-error"),
+        ("run --fault ; -- true", "holds no rule"),
+        ("run --settle -1 -- true", "--settle"),
         ("perftest --nodes 1 ib_write_bw", "two nodes"),
         ("qemu --arch vax", "--arch"),
         ("run --fault drop,opcod=1 -- true", "'opcod' is not a key"),
@@ -87,10 +91,3 @@ def test_firmware(tmp_path):
     hfi_sim("firmware", tmp_path / "new")
     names = {path.name for path in (tmp_path / "new").iterdir()}
     assert names == {f"hfi1_{x}.fw" for x in ("dc8051", "fabric", "sbus", "pcie")}
-
-
-def test_kernel_reports():
-    warning = "[    2.000000] WARNING: CPU: 0 PID: 1 at sdma.c:1"
-    log = ["[    1.000000] hfi1: no WARNING: here", warning]
-    assert kernel_log.first_report(log, []) == [warning]
-    assert kernel_log.first_report(log, [re.compile("sdma")]) == []

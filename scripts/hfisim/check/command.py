@@ -2,16 +2,19 @@
 
 import argparse
 import asyncio
+import contextlib
+import fcntl
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .. import folders, launch, options, signals, steps
 from ..errors import JobError, SetupError, UsageError
+from ..guests import Guest
 from . import results, scenarios
 from .results import Result, Verdict
-from .trial import Suite, Trial, nodes_of
+from .trial import Suite, Trial
 
 STANDARD_OUTPUT = Path("-")
 
@@ -69,7 +72,6 @@ class Report:
             ("--tap", arguments.tap, self._tap.encode()),
         ):
             if path and path != STANDARD_OUTPUT:
-                path.parent.mkdir(parents=True, exist_ok=True)
                 with folders.writing(path.parent, flag):
                     path.write_bytes(data)
 
@@ -85,6 +87,38 @@ class Report:
         if self._tap_is_shown:
             print(self._tap, end="")
         self.show(results.summary(self.results))
+
+
+def _refuse_unknown_needs(
+    wanted: Sequence[scenarios.Scenario], guests: Sequence[Guest]
+) -> None:
+    """A word that is no kernel option would skip its scenario for ever."""
+    for scenario in wanted:
+        for option, place in scenario.bare_needs.items():
+            if not any(guest.kernel.knows_option(option) for guest in guests):
+                raise UsageError(
+                    f"{place}: needs: if {option} is a kernel option, write it so"
+                )
+
+
+@contextlib.contextmanager
+def _claimed_reports(arguments: argparse.Namespace) -> Iterator[None]:
+    """Or two launchers would overwrite each other's."""
+    with contextlib.ExitStack() as stack:
+        for flag, path in (("--junit", arguments.junit), ("--tap", arguments.tap)):
+            if not path or path == STANDARD_OUTPUT:
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Many can write to /dev/null, or to a pipe.
+            if path.exists() and not path.is_file():
+                continue
+            try:
+                with folders.writing(path.parent, flag):
+                    file = stack.enter_context(path.open("a"))
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise UsageError(f"{flag}: {path} is already being written") from error
+        yield
 
 
 async def _run_all(trials: Sequence[Trial], jobs: int, report: Report) -> None:
@@ -108,30 +142,36 @@ def run(arguments: argparse.Namespace) -> None:
     wanted = scenarios.shard(
         scenarios.choose(found, arguments.patterns), arguments.shard
     )
-    for scenario in wanted:
-        nodes_of(scenario, device)
-        if arguments.list:
-            print(results.printable(f"{scenario.name:36} {scenario.summary}".rstrip()))
     if arguments.list:
+        for scenario in wanted:
+            print(results.printable(f"{scenario.name:36} {scenario.summary}".rstrip()))
         return
 
     prepared = launch.prepare(chosen)
     guests = [guest for guest, _ in prepared]
-    suite = Suite(arguments, chosen, guests, launch.output_folder(chosen))
-    trials = [Trial(suite, scenario) for scenario in wanted]
+    _refuse_unknown_needs(wanted, guests)
     if chosen.dry_run:
-        print(*(shlex.join(trial.command) for trial in trials), sep="\n")
+        suite = Suite(arguments, chosen, guests, Path())
+        print(*(shlex.join(Trial(suite, each).command) for each in wanted), sep="\n")
         return
     versions = launch.host_versions(chosen, prepared[0][1])
     for node, guest in zip(chosen.nodes, guests, strict=True):
         parts = guest.versions | {each.name: str(each.path) for each in guest.modules}
         versions |= {f"{node.name}.{name}": value for name, value in parts.items()}
-    steps.say(f"scenarios to run on {device}: {len(trials)}; logs in {suite.output}")
-    report = Report(suite, len(trials), versions)
-    try:
-        with launch.writing_output(chosen, suite.output):
+    with launch.output_folder(chosen) as output, _claimed_reports(arguments):
+        suite = Suite(arguments, chosen, guests, output)
+        trials = [Trial(suite, scenario) for scenario in wanted]
+        steps.say(f"scenarios to run on {device}: {len(trials)}; logs in {output}")
+        report = Report(suite, len(trials), versions)
+        try:
             signals.run(_run_all(trials, jobs, report))
-    finally:
-        report.finish()
-    if any(result.verdict == Verdict.FAIL for result in report.results):
+        finally:
+            report.finish()
+
+    verdicts = {result.verdict for result in report.results}
+    if Verdict.FAIL in verdicts:
         raise JobError
+    if verdicts == {Verdict.SKIP}:
+        raise SetupError("every scenario was skipped, so nothing was tested")
+    if not verdicts:
+        steps.say(f"shard {arguments.shard} is empty")

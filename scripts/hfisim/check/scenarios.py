@@ -1,31 +1,23 @@
 """Finds scenarios, reads their headers, and chooses among them."""
 
 import fnmatch
-import itertools
 import operator
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import CHECKOUT, jobs
+from .. import CHECKOUT, options
 from ..devices import DEVICES
 from ..errors import UsageError
+from ..options import NodeOptions
+from .header import OPTION, Field, Header
 
 OUR_FOLDER = CHECKOUT / "tests/guest/scenarios"
 DEFAULT_SECONDS = 600
-KEYS = (
-    "devices",
-    "options",
-    "variant",
-    "needs",
-    "tags",
-    "timeout",
-    "known-fault",
-    "says",
-)
-FIELD = re.compile(rf"#\s*({'|'.join(KEYS)})((?:\s+[^\s:]+)*)\s*:(.*)", re.IGNORECASE)
+# The run would test nothing, or its result would not be found.
+FORBIDDEN_OPTIONS = ("--dry-run", "--gdb", "--output")
 CONDITION = re.compile(r"(linux|rdma-core|perftest)(>=|<)(\d+(?:\.\d+)*)")
 COMPARISONS = {">=": operator.ge, "<": operator.lt}
 
@@ -58,92 +50,149 @@ class Scenario:
     script: Path
     summary: str
     options: Sequence[str]
+    nodes: Sequence[NodeOptions]
     needs: Sequence[str]
+    # Those that were written without CONFIG_, and so may be mere words, by place.
+    bare_needs: Mapping[str, str]
     tags: Sequence[str]
-    seconds: int
+    seconds: float
     known_fault: KnownFault | None
 
 
-class Header:
-    """The comments that open a script: "# KEY [QUALIFIER...]: VALUE"."""
+def _names_device(patterns: Sequence[str], device: str) -> bool:
+    for pattern in patterns:
+        if not fnmatch.filter(DEVICES, pattern):
+            raise ValueError(f"'{pattern}' is not one of {', '.join(DEVICES)}")
+    return not patterns or any(fnmatch.fnmatch(device, each) for each in patterns)
 
-    def __init__(self, script: Path, device: str) -> None:
-        text = jobs.script(script).script.decode(errors="replace")
-        lines = [line.strip() for line in text.splitlines() if line.strip()]
-        self._device = device
-        self._fields = []
-        prose = []
-        for line in itertools.takewhile(lambda line: line.startswith("#"), lines):
-            if match := FIELD.fullmatch(line):
-                key, qualifiers, value = match.groups()
-                self._fields.append(
-                    (key.lower(), qualifiers.lower().split(), value.strip())
-                )
-            elif not line.startswith(("#!", "# shellcheck")):
-                prose.append(line.lstrip("# "))
-        self.summary = re.split(r"(?<=\.) ", " ".join(prose))[0]
 
-    def fields(self, key: str) -> list[tuple[list[str], str]]:
-        return [(words, value) for name, words, value in self._fields if name == key]
+def _items(field: Field) -> list[str]:
+    if not (items := " ".join(shlex.split(field.value)).replace(",", " ").split()):
+        raise ValueError("expected a value after the colon")
+    return items
 
-    def names_device(self, patterns: Sequence[str]) -> bool:
-        for pattern in patterns:
-            if not fnmatch.filter(DEVICES, pattern):
-                raise ValueError(f"'{pattern}' is not one of {', '.join(DEVICES)}")
-        return not patterns or any(fnmatch.fnmatch(self._device, p) for p in patterns)
 
-    def words(self, key: str) -> list[str]:
-        """Of the lines that name this device, or none."""
-        values = [text for names, text in self.fields(key) if self.names_device(names)]
-        return shlex.split(" ".join(values))
+def _devices(field: Field) -> list[str]:
+    patterns = [each.lower() for each in _items(field)]
+    _names_device(patterns, "")
+    return patterns
 
-    def items(self, key: str) -> Sequence[str]:
-        return " ".join(self.words(key)).replace(",", " ").split()
+
+def _options(field: Field) -> list[str]:
+    words = shlex.split(field.value)
+    options.parse_flags(words)
+    for word in words:
+        if word.partition("=")[0] in FORBIDDEN_OPTIONS:
+            raise ValueError(f"{word} is not for a scenario")
+    return words
+
+
+def _seconds(field: Field) -> list[str]:
+    if not re.fullmatch(r"[1-9][0-9]{0,6}", field.value):
+        raise ValueError(f"'{field.value}' is not a number of seconds")
+    return [field.value]
+
+
+def _needs(field: Field) -> list[str]:
+    items = _items(field)
+    for item in items:
+        if not re.fullmatch(OPTION, item):
+            raise ValueError(f"'{item}' is not a kernel option such as CONFIG_SMP")
+    parts = [each.partition("=") for each in items]
+    return [name.upper() + sign + value.lower() for name, sign, value in parts]
+
+
+def _values(
+    header: Header, key: str, parse: Callable[[Field], list[str]], device: str
+) -> dict[Field, list[str]]:
+    """Of the lines that name this device, or none. The others are checked too."""
+    values = {}
+    for field in header.fields(key):
+        with field.blamed():
+            parsed = parse(field)
+            if _names_device(field.qualifiers, device):
+                values[field] = parsed
+    return values
+
+
+def _joined(values: Mapping[Field, list[str]]) -> list[str]:
+    return [word for words in values.values() for word in words]
 
 
 def _known_fault(header: Header) -> KnownFault | None:
     faults, patterns = header.fields("known-fault"), header.fields("says")
-    if not faults:
+    if not faults and not patterns:
         return None
-    if len(faults) > 1 or len(patterns) != 1:
-        raise ValueError("expected one 'known-fault' line, with one 'says' line")
-    conditions, reason = faults[0]
-    for condition in conditions:
-        if not CONDITION.fullmatch(condition):
-            raise ValueError(f"'{condition}' is not a condition such as linux>=6.12")
-    return KnownFault(conditions, reason, re.compile(patterns[0][1]))
+    with [*faults, *patterns][-1].blamed():
+        if len(faults) != 1 or len(patterns) != 1:
+            raise ValueError("expected one 'known-fault' line, with one 'says' line")
+    (fault,), (says,) = faults, patterns
+    with fault.blamed():
+        for word in fault.qualifiers:
+            if not CONDITION.fullmatch(word):
+                raise ValueError(f"'{word}' is not a condition such as linux>=6.12")
+    with says.blamed():
+        pattern = re.compile(says.value)
+        if says.qualifiers:
+            raise ValueError("nothing can come before the colon")
+        if any(map(pattern.search, ("", " ", "x", "0"))):
+            raise ValueError(f"'{says.value}' would match any failure")
+    return KnownFault(fault.qualifiers, fault.value, pattern)
 
 
-def _variants(header: Header) -> Iterator[tuple[str, list[str]]]:
+def _variants(
+    header: Header, device: str
+) -> Iterator[tuple[str, dict[Field, list[str]]]]:
     if not header.fields("variant"):
-        yield "", []
-    for words, options in header.fields("variant"):
-        if not re.fullmatch(r"[\w-]+", "".join(words[:1])):
-            raise ValueError("a variant needs a name, as in '# variant big: --nodes 4'")
-        if header.names_device(words[1:]):
-            yield f".{words[0]}", shlex.split(options)
+        yield "", {}
+    for field in header.fields("variant"):
+        with field.blamed():
+            if not re.fullmatch(r"[\w-]+", "".join(field.qualifiers[:1])):
+                raise ValueError("it needs a name, as in '# variant big: --nodes 4'")
+            words = _options(field)
+            applies = _names_device(field.qualifiers[1:], device)
+        if applies:
+            yield f".{field.qualifiers[0]}", {field: words}
+
+
+def _resolve(lines: Mapping[Field, list[str]], device: str) -> options.Options:
+    """Lines can be wrong together, so the blame goes to all of them."""
+    try:
+        return options.parse(["--device", device, *_joined(lines)])
+    except UsageError as error:
+        raise UsageError(f"{', '.join(f.place for f in lines)}: {error}") from error
 
 
 def _read(script: Path, name: str, device: str) -> Iterator[Scenario]:
-    header = Header(script, device)
-    if not header.names_device([each.lower() for each in header.items("devices")]):
+    header = Header(script)
+    devices = _joined(_values(header, "devices", _devices, device))
+    common = _values(header, "options", _options, device)
+    seconds = _joined(_values(header, "timeout", _seconds, device))
+    tags = _joined(_values(header, "tags", _items, device))
+    known_fault = _known_fault(header)
+    needs, bare_needs = [], {}
+    for field, items in _values(header, "needs", _needs, device).items():
+        for item in items:
+            needs.append("CONFIG_" + item.removeprefix("CONFIG_"))
+            if needs[-1] != item:
+                bare_needs[needs[-1].partition("=")[0]] = field.place
+    variants = list(_variants(header, device))
+    if not _names_device(devices, device):
         return
-    seconds = [str(DEFAULT_SECONDS), *header.words("timeout")][-1]
-    if not re.fullmatch(r"[1-9][0-9]{0,6}", seconds):
-        raise ValueError(f"timeout: '{seconds}' is not a number of seconds")
-    needs = [each.partition("=") for each in header.items("needs")]
-    for suffix, options in _variants(header):
+    for suffix, own in variants:
+        chosen = _resolve(common | own, device)
         yield Scenario(
             name=name + suffix,
             script=script,
             summary=header.summary,
-            options=header.words("options") + options,
-            needs=[
-                option.upper() + sign + value.lower() for option, sign, value in needs
-            ],
-            tags=[tag.lower() for tag in header.items("tags")],
-            seconds=int(seconds),
-            known_fault=_known_fault(header),
+            options=_joined(common | own),
+            nodes=chosen.nodes,
+            needs=needs,
+            bare_needs=bare_needs,
+            tags=[tag.lower() for tag in tags],
+            seconds=chosen.timeout
+            or (int(seconds[-1]) if seconds else DEFAULT_SECONDS),
+            known_fault=known_fault,
         )
 
 
@@ -161,12 +210,11 @@ def find(own_folders: Sequence[Path], device: str) -> list[Scenario]:
         for script in scripts:
             top = folder if folder == OUR_FOLDER else folder.parent
             name = str(script.relative_to(top).with_suffix(""))
-            try:
-                for scenario in _read(script, name, device):
-                    if found.setdefault(scenario.name, scenario) is not scenario:
-                        raise ValueError(f"{scenario.name} is another scenario's name")
-            except (ValueError, re.error) as error:
-                raise UsageError(f"{script}: {error}") from error
+            for scenario in _read(script, name, device):
+                if found.setdefault(scenario.name, scenario) is not scenario:
+                    raise UsageError(
+                        f"{script}: {scenario.name} is another scenario's name"
+                    )
     return list(found.values())
 
 

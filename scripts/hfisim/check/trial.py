@@ -4,24 +4,23 @@ import argparse
 import asyncio
 import contextlib
 import os
-import re
 import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import CHECKOUT, folders, kernel_config, options, steps
-from ..errors import SetupError, UsageError
+from .. import CHECKOUT, folders, kernel_config, options, outcome, steps
+from ..errors import SetupError
 from ..guests import Guest
+from ..outcome import Outcome
+from . import verdict
 from .results import Result, Verdict
-from .scenarios import Scenario
+from .scenarios import KnownFault, Scenario
 
 PATH_FLAGS = ("--kernel", "--module", "--rdma-core")
 # Linux's own 120 s would outlast most scenarios.
 HUNG_TASK_ARGUMENT = "sysctl.kernel.hung_task_timeout_secs=45"
-SKIPPED = re.compile(r"^(?:node\d+: )?skip: (.*)", re.MULTILINE)
-OUTCOME = re.compile(r"^hfi-sim: (?=.)", re.MULTILINE)
 LINES_BEFORE, LINES_AFTER = 8, 16
 
 
@@ -39,11 +38,17 @@ class Suite:
         return self.chosen.nodes[0].device.name
 
 
-def nodes_of(scenario: Scenario, device: str) -> Sequence[options.NodeOptions]:
-    try:
-        return options.parse(["--device", device, *scenario.options]).nodes
-    except UsageError as error:
-        raise UsageError(f"{scenario.script}: {error}") from error
+def _excerpt(ended: Outcome) -> str:
+    # The node that failed first has the cause, and the others only its effects.
+    blamed = [each.node for each in ended.failures if each.node and ended.output]
+    lines = [
+        f"{node}: {line}"
+        for node in blamed[:1] or ended.output
+        for line in ended.output[node].splitlines()[-LINES_BEFORE:]
+    ]
+    causes = len(ended.failures) + len(ended.stalls)
+    lines += ended.explanation()[: causes + LINES_AFTER]
+    return "\n".join(line[:300] for line in lines)
 
 
 class Trial:
@@ -51,7 +56,7 @@ class Trial:
         self._suite = suite
         self._scenario = scenario
         self._folder = suite.output / scenario.name
-        self._nodes = nodes_of(scenario, suite.device)
+        self._nodes = scenario.nodes
         # A peer of another kind keeps its stock software.
         self._tested = [n.name for n in self._nodes if n.device.name == suite.device]
         self.could_not_boot = False
@@ -94,6 +99,8 @@ class Trial:
             *self._node_arguments(),
             *(f"{flag}={value}" for flag, value in unusual.items() if value),
             *(f"--ignore-log={each.pattern}" for each in chosen.ignore_log),
+            *[f"--settle={chosen.settle:g}"]
+            * (chosen.settle != options.SETTLE_SECONDS),
             *["--iommu"] * chosen.iommu,
             *["--pcap"] * chosen.pcap,
             *scenario.options,
@@ -111,22 +118,21 @@ class Trial:
                 return f"Linux {guest.kernel.release} lacks {' '.join(absent)}"
         return ""
 
-    def _judge(self, status: int, output: str, outcome: str) -> tuple[Verdict, str]:
+    def _known_fault(self) -> KnownFault | None:
         fault = self._scenario.known_fault
-        guests = self._suite.guests
-        if fault and not any(fault.applies_to(guest.versions) for guest in guests):
-            fault = None
-        if status == 0 and fault and self._suite.arguments.strict:
-            return Verdict.FAIL, f"it passed, though listed as a known fault: {fault}"
-        if status == 0:
-            return (Verdict.FIXED, str(fault)) if fault else (Verdict.PASS, "")
-        if fault and fault.says.search(output):
-            return Verdict.KNOWN, str(fault)
-        statuses = set(re.findall(r"^the job failed .* status (\d+)$", outcome, re.M))
-        if statuses == {"77"}:
-            skipped = SKIPPED.search(output)
-            return Verdict.SKIP, skipped[1] if skipped else "it exited with status 77"
-        return Verdict.FAIL, outcome.partition("\n")[0]
+        versions = [guest.versions for guest in self._suite.guests]
+        return fault if fault and any(map(fault.applies_to, versions)) else None
+
+    def _outcome(self, status: int, output: str) -> Outcome:
+        with contextlib.suppress(OSError, ValueError):
+            if (saved := outcome.load(self._folder)).status == status:
+                return saved
+        # The launcher gave up before or after its guests ran, or was killed.
+        said = output.rpartition("hfi-sim: ")[2].splitlines() if status > 0 else []
+        summary = f"the launcher ended with status {status}"
+        if said:
+            summary += f": {said[0]}"
+        return Outcome([outcome.Failure(outcome.Kind.SETUP, summary, context=said[1:])])
 
     async def _execute(self, log: Path) -> int:
         command = [*self.command, f"--output={self._folder}"]
@@ -152,6 +158,7 @@ class Trial:
         command = shlex.join(self.command)
         (self._folder / "repeat.sh").write_bytes(os.fsencode(f'{command} "$@"\n'))
         log = self._folder / "output.log"
+        (self._folder / outcome.FILE_NAME).unlink(missing_ok=True)
         began = time.monotonic()
         status = await self._execute(log)
         seconds = time.monotonic() - began
@@ -159,23 +166,15 @@ class Trial:
         self.could_not_boot = status == SetupError.status
 
         output = log.read_text(errors="backslashreplace")
-        # The launcher has the last word, which says how the run ended.
-        *earlier, outcome = OUTCOME.split(output)
-        lines = "hfi-sim: ".join(earlier).splitlines()
-        # The node that failed first has the cause, and the others only its effects.
-        if first := re.match(r"the job failed on (node\d+)", outcome):
-            prefix = f"{first[1]}: "
-            lines = [each for each in lines if each.startswith(prefix)] or lines
-        excerpt = lines[-LINES_BEFORE:] + outcome.splitlines()[:LINES_AFTER]
-        for line in output.splitlines():
-            if re.match(r"hfi-sim: node\d+: (loaded|lockdep) ", line):
-                steps.say_once(line.removeprefix("hfi-sim: "))
+        ended = self._outcome(status, output)
+        for note in ended.notes:
+            steps.say_once(note)
         return Result(
             self._scenario.name,
-            *self._judge(status, output, outcome),
+            *verdict.judge(ended, self._known_fault(), self._suite.arguments.strict),
             seconds=seconds,
             output=output,
-            excerpt="\n".join(line[:300] for line in excerpt),
+            excerpt=_excerpt(ended),
             folder=self._folder,
             command=command,
         )

@@ -15,4 +15,3 @@ check_bytes -n 50
 check_bytes -n 10 -m 256
 check_bytes -n 20 -U
 expect "generated headers" "$(counter tx-ahg-packets)" -gt 1000
-expect "guest-errors" "$(counter guest-errors)" -eq 0

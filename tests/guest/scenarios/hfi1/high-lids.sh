@@ -19,4 +19,3 @@ check_bytes -g 1 -n 50
 check_bytes -g 1 -n 20 -U -l 4096
 expect "16B packets sent" $(($(counter tx-16b-packets) - sent)) -gt 1000
 expect "16B packets received" "$(counter rx-16b-packets)" -gt 1000
-expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -33,10 +33,9 @@ check_port
 expect "link-ups" "$(counter link-ups)" -eq 2
 
 part "the kernel log"
-dmesg --level=emerg,alert,crit,err,warn >/tmp/warnings
+kernel_log --level=emerg,alert,crit,err,warn >/tmp/warnings
 grep -q smlid /tmp/warnings
 grep -Ev "$usual" /tmp/warnings >/tmp/unusual || true
 refute grep -Ei 'hfi|rdma|infiniband|ib_|ib0|Subn' /tmp/unusual
-dmesg | grep hfi1 | grep -Ev "$usual" >/tmp/driver
+kernel_log | grep hfi1 | grep -Ev "$usual" >/tmp/driver
 refute grep -Ei 'time(d )?out|fail|unexpected' /tmp/driver
-expect "guest-errors" "$(counter guest-errors)" -eq 0

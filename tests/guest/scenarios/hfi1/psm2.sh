@@ -41,4 +41,3 @@ expect "expected packets" "$(counter rx-expected-packets)" -eq 0
 part "expected"
 pingpong 1000000 10
 expect "expected packets" "$(counter rx-expected-packets)" -ge 900
-expect "guest-errors" "$(counter guest-errors)" -eq 0

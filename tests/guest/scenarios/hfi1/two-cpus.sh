@@ -12,4 +12,3 @@ perftest 1 ib_read_bw -s 1048576 -n 20
 perftest 1 ib_send_lat -e -n 100
 perftest 1 ib_atomic_bw -n 500
 check_bytes -n 40
-expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -17,4 +17,3 @@ expect "rx-rq-inline" "$(counter rx-rq-inline)" -eq "$in_wqes"
 part "every byte of short messages"
 check_bytes -n 30 -l 80
 perftest 1 ib_send_lat -s 32 -n 100
-expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -58,6 +58,5 @@ for ((cycle = 1; cycle <= cycles; cycle++)); do
     hfi-sim-ctl barrier
     ((cycle != WARM_UP)) || remember_resources 1 2
 done
-expect "the driver's mistakes" "$(counter guest-errors)" -eq 0
 expect_no_growth 1 2
 hfi-sim-ctl barrier

@@ -82,7 +82,6 @@ reset_by tee "/sys/bus/pci/devices/${function#pci/}/reset" <<<1
 if linux_from 6.13; then
     reset_by ethtool --reset "$HFI_SIM_NETDEV" irq dma filter offload
 fi
-expect "guest-errors" "$(counter guest-errors)" -eq 0
 
 part "iWARP is refused, and RoCE comes back"
 if is_node 2; then
@@ -98,4 +97,3 @@ if is_node 2; then
     eval "$(hfi-sim-up)"
 fi
 check_bytes -n 2
-expect "guest-errors" "$(counter guest-errors)" -eq 0

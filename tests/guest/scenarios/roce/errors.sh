@@ -37,5 +37,3 @@ on 1 eval 'wait $!'
 
 part "none of it has touched another QP"
 check_bytes -n 5
-# None of it is a driver's mistake.
-expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -58,7 +58,6 @@ check_port
 
 part "the kernel log"
 # The model has no PTP clock, and ice first looks for a package of this card's own.
-dmesg --level=emerg,alert,crit,err,warn |
+kernel_log --level=emerg,alert,crit,err,warn |
     grep -Ev 'PTP init failed|failed to load intel/ice/ddp/ice-' >/tmp/warnings || true
 refute grep -Ei 'idpf|ice |hns|hclge|rdma|infiniband' /tmp/warnings
-expect "guest-errors" "$(counter guest-errors)" -eq 0

@@ -46,4 +46,3 @@ perftest 1 ib_write_bw -b -n 5000 -u 20
 perftest 1 ib_read_bw -n 5000 -u 20
 expect_no_new_losses
 expect "retransmissions" "$(counter timeouts)" -eq "$before"
-expect "guest-errors" "$(counter guest-errors)" -eq 0

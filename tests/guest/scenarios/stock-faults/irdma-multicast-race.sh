@@ -30,4 +30,3 @@ END
 join_and_leave &
 join_and_leave
 wait $!
-expect "mistakes of the driver" "$(counter guest-errors)" -eq 0

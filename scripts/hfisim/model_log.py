@@ -1,0 +1,107 @@
+"""Judges a run by what its adapters counted and logged."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from .machine import Machine
+from .options import Scoped
+from .outcome import Failure, Kind
+
+# As hw/rdma/common/guest.c writes them.
+LINE = re.compile(r"(rdma\d+): (guest error|not modelled): (.*)")
+MOST_SHOWN = 8
+
+
+class Reasons:
+    """How often each of the first few reasons came, and how often any other."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self.others = 0
+
+    def add(self, adapter: str, reason: str) -> None:
+        if (adapter, reason) in self._counts or len(self._counts) < MOST_SHOWN:
+            self._counts[adapter, reason] += 1
+        else:
+            self.others += 1
+
+    def __iter__(self) -> Iterator[tuple[str, str, str]]:
+        for (adapter, reason), count in self._counts.items():
+            yield adapter, reason, f" ({count} times)" if count > 1 else ""
+
+
+class ModelLog:
+    """One node's. Its counters are recorded whenever they are about to be lost."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.expected = list(machine.node.expected_errors)
+        self.ignored = list(machine.node.ignored_errors)
+        self.met: set[Scoped] = set()
+        self.rules = machine.node.faults
+        self.rules_that_acted: set[str] = set()
+        self._machine = machine
+        self._name = machine.node.name
+        self._errors = Reasons()
+        self._not_modelled = Reasons()
+        self._errors_logged = 0
+        self._errors_counted = 0
+
+    def record(self, rules: Sequence[str], counters: Mapping[str, int]) -> None:
+        self._errors_counted = max(self._errors_counted, counters["guest-errors"])
+        for number, rule in enumerate(rules, 1):
+            words = [word.partition("=")[0].strip() for word in rule.lower().split(",")]
+            by_chance = "probability" in words and counters[f"rule-{number}-matches"]
+            if words[0] == "count" or by_chance or counters[f"rule-{number}-hits"]:
+                self.rules_that_acted.add(rule)
+
+    def _add_error(self, adapter: str, reason: str) -> None:
+        self._errors_logged += 1
+        met = {each for each in self.expected if re.search(each.text, reason)}
+        self.met |= met
+        if not met and not any(re.search(each.text, reason) for each in self.ignored):
+            self._errors.add(adapter, reason)
+
+    def read(self) -> None:
+        """For when the node has stopped."""
+        with self._machine.qemu_log.open(errors="replace") as log:
+            for match in filter(None, map(LINE.search, log)):
+                if match[2] == "guest error":
+                    self._add_error(match[1], match[3])
+                else:
+                    self._not_modelled.add(match[1], match[3])
+
+    def notes(self) -> Iterator[str]:
+        for adapter, reason, times in self._not_modelled:
+            yield f"{self._name}'s {adapter} does not model this: {reason}{times}"
+        if others := self._not_modelled.others:
+            yield f"{self._name} asked for {others} more things that are not modelled"
+
+    def failures(self) -> Iterator[Failure]:
+        name = self._name
+        for adapter, reason, times in self._errors:
+            summary = f"{name}'s {adapter} saw a guest error: {reason}{times}"
+            yield Failure(Kind.GUEST_ERROR, summary, name, [reason])
+        if others := self._errors.others:
+            summary = f"{name}.qemu.log has {others} more guest errors"
+            yield Failure(Kind.GUEST_ERROR, summary, name)
+        if self._errors_counted > self._errors_logged:
+            summary = (
+                f"{name} counted {self._errors_counted} guest errors, and "
+                f"{name}.qemu.log has the reasons for {self._errors_logged}"
+            )
+            yield Failure(Kind.GUEST_ERROR, summary, name)
+
+
+def unmet(logs: Sequence[ModelLog]) -> Iterator[Failure]:
+    """What was asked of all nodes is met if it came about on any of them."""
+    acted = {
+        rule for log in logs for rule in log.rules if rule.text in log.rules_that_acted
+    }
+    for rule in dict.fromkeys(rule for log in logs for rule in log.rules):
+        if rule not in acted:
+            yield Failure(Kind.UNMET, f"the fault rule '{rule}' never acted")
+    met = {each for log in logs for each in log.met}
+    for error in dict.fromkeys(each for log in logs for each in log.expected):
+        if error not in met:
+            yield Failure(Kind.UNMET, f"the expected guest error '{error}' never came")
