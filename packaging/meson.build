@@ -19,7 +19,7 @@ install_data(top / 'VERSION', top / 'meson.build', top / 'meson_options.txt',
 
 manual = get_option('datadir') / 'doc/hfi-sim'
 install_subdir(top / 'docs', install_dir: manual)
-install_data(top / 'README.md', install_dir: manual)
+install_data(top / 'README.md', top / 'CHANGELOG.md', install_dir: manual)
 
 launcher_path = {'PYTHONPATH': top / 'scripts'}
 custom_target(output: 'built',
