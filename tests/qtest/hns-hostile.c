@@ -608,7 +608,7 @@ static void test_qp_destroyed_in_use(void)
                       i == 1 ? 6 : 3);
         assert_zero(d, d->memory + RECEIVE_OFFSET, LONG_MESSAGE);
         assert_counter(d, "completions", completions);
-        assert_mistake(d, ring_doorbell(d, DB_SQ, QP, 2));
+        ring_doorbell(d, DB_SQ, QP, 2);
         reset_and_assert_works(d);
     }
 }

@@ -76,6 +76,14 @@ static void test_blameless(void)
     ring_doorbell(d, DB_SQ, QP, 1);
     function_expect_mistakes(d->f, 1);
 
+    /* A program rings on while the kernel destroys its queues. */
+    connect_qp(d, QP, false, false);
+    g_assert_cmpuint(modify_qp(d, QP, QP_ST_RESET, NULL), ==, MB_SUCCESS);
+    ring_doorbell(d, DB_SQ, QP, 1);
+    function_expect_mistakes(d->f, 0);
+    ring_doorbell(d, DB_SRQ, QP, 1);
+    function_expect_mistakes(d->f, 1);
+
     /* The driver gives out the number of a CQ that it failed to destroy. */
     function_set_faults(d->f, "mailbox-fail,nth=1");
     g_assert_cmpuint(mailbox(d, MB_DESTROY_CQC, CQ_ID, NULL, 0), ==,

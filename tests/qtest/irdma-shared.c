@@ -87,6 +87,17 @@ static void test_blameless(const void *gen)
     g_assert_cmphex(modify_qp(d, &qp, QP_STATE_RTS), ==, CQP_INVALID_STATE);
     function_expect_mistakes(d->f, 1);
 
+    /* A program rings on while the kernel destroys its queues. */
+    g_assert_cmphex(command(d, CQP_OP_DESTROY_QP, 4, NULL), ==, CQP_OK);
+    g_assert_cmphex(add_cq(d, 8, &d->cq), ==, CQP_OK);
+    g_assert_cmphex(command(d, CQP_OP_DESTROY_CQ, 8, NULL), ==, CQP_OK);
+    write32(d->f, d->gen->wqealloc, 4);
+    write32(d->f, d->gen->cqarm, 8);
+    function_expect_mistakes(d->f, 0);
+    write32(d->f, d->gen->wqealloc, 8);
+    write32(d->f, d->gen->cqarm, 9);
+    function_expect_mistakes(d->f, 2);
+
     /* It can act on a creation that has failed, but not on a destruction. */
     function_set_faults(d->f, "cqp-fail,nth=1");
     g_assert_cmphex(add_cq(d, 9, &d->cq), ==, CQP_BAD_ARGUMENT);

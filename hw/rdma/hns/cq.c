@@ -34,6 +34,7 @@ const char *hns_create_cq(Hns *s, HnsMailbox *mailbox)
     }
     memcpy(cq.context, context, CONTEXT_SIZE);
     s->rocee.cqs[cq.id] = g_memdup2(&cq, sizeof(cq));
+    set_bit(cq.id, s->rocee.had_cqs);
     return NULL;
 }
 

@@ -169,6 +169,10 @@ typedef struct HnsRocee {
     QTAILQ_HEAD(, HnsQp) flushing;
     int64_t next_flush;
     uint32_t last_sender;
+    /* Linux destroys a program's queues before it takes its doorbells away. */
+    DECLARE_BITMAP(had_qps, BIT(HNS_QP_BITS));
+    DECLARE_BITMAP(had_cqs, BIT(HNS_CQ_BITS));
+    DECLARE_BITMAP(had_srqs, BIT(HNS_SRQ_BITS));
     /* A rule has failed a command, and the driver can only go on as if not. */
     bool out_of_step;
 } HnsRocee;

@@ -68,6 +68,7 @@ static const char *create(Hns *s, HnsMailbox *mailbox, const uint8_t *context)
                            sizeof(none));
     }
     roce_qp_add(&s->adapter.engine, &qp->roce, id, type == TST_UD);
+    set_bit(id, s->rocee.had_qps);
     return NULL;
 }
 

@@ -32,6 +32,22 @@ static void ring_receives(Hns *s, HnsWorkQueue *queue, uint32_t id,
     }
 }
 
+static bool had_queue(const HnsRocee *rocee, unsigned kind, unsigned id)
+{
+    switch (kind) {
+    case DB_SQ:
+    case DB_RQ:
+        return id < BIT(HNS_QP_BITS) && test_bit(id, rocee->had_qps);
+    case DB_SRQ:
+        return id < BIT(HNS_SRQ_BITS) && test_bit(id, rocee->had_srqs);
+    case DB_CQ:
+    case DB_CQ_ARM:
+        return id < BIT(HNS_CQ_BITS) && test_bit(id, rocee->had_cqs);
+    default:
+        return false;
+    }
+}
+
 static void ring_doorbell(Hns *s, const uint8_t *doorbell)
 {
     unsigned kind = hns_get(doorbell, DB_CMD), id = hns_get(doorbell, DB_TAG);
@@ -47,7 +63,7 @@ static void ring_doorbell(Hns *s, const uint8_t *doorbell)
         ring_receives(s, &hns_find_srq(s, id)->queue, id, posted);
     } else if ((kind == DB_CQ || kind == DB_CQ_ARM) && hns_find_cq(s, id)) {
         hns_ring_cq(s, hns_find_cq(s, id), doorbell);
-    } else if (!s->lost_rocee) {
+    } else if (!s->lost_rocee && !had_queue(&s->rocee, kind, id)) {
         hns_guest_error(s, "a doorbell of kind %u: there is no queue %u", kind,
                         id);
     }

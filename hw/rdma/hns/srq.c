@@ -35,6 +35,7 @@ const char *hns_create_srq(Hns *s, HnsMailbox *mailbox)
     }
     memcpy(srq.context, context, CONTEXT_SIZE);
     s->rocee.srqs[mailbox->id] = g_memdup2(&srq, sizeof(srq));
+    set_bit(mailbox->id, s->rocee.had_srqs);
     return NULL;
 }
 

@@ -51,6 +51,7 @@ uint32_t irdma_create_cq(Irdma *s, IrdmaCommand *command)
     }
     take_ring(&cq, command);
     s->rdma.cqs[cq.id] = g_memdup2(&cq, sizeof(cq));
+    set_bit(cq.id, s->rdma.had_cqs);
     return CQP_OK;
 }
 
@@ -217,7 +218,9 @@ void irdma_arm_cq(Irdma *s, uint32_t id)
     uint64_t arm;
 
     if (!cq) {
-        irdma_stray_doorbell(s, "CQARM", "CQ", id);
+        if (id >= IRDMA_MAX_CQS || !test_bit(id, s->rdma.had_cqs)) {
+            irdma_stray_doorbell(s, "CQARM", "CQ", id);
+        }
         return;
     }
     arm = read_shadow(s, cq);

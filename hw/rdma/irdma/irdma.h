@@ -181,6 +181,9 @@ typedef struct IrdmaEngine {
     uint64_t arp[IRDMA_MAX_ARPS];   /* a MAC, with IRDMA_VALID */
     IrdmaCq *cqs[IRDMA_MAX_CQS];
     IrdmaSrq *srqs[IRDMA_MAX_SRQS];
+    /* Linux destroys a program's queues before it takes its doorbells away. */
+    DECLARE_BITMAP(had_qps, IRDMA_MAX_QPS);
+    DECLARE_BITMAP(had_cqs, IRDMA_MAX_CQS);
     IrdmaRing ceqs[IRDMA_MAX_CEQS];
     IrdmaRing aeq;
     uint32_t aeq_free;

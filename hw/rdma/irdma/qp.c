@@ -147,6 +147,7 @@ uint32_t irdma_create_qp(Irdma *s, IrdmaCommand *command)
     load_attributes(s, qp, context);
     roce_qp_add(&s->adapter.engine, &g_steal_pointer(&qp)->roce, command->id,
                 type == QP_TYPE_ROCE_UD);
+    set_bit(command->id, s->rdma.had_qps);
     return CQP_OK;
 }
 
@@ -233,7 +234,9 @@ void irdma_ring_sq(Irdma *s, uint32_t id)
     IrdmaQp *qp = irdma_find_qp(s, id);
 
     if (!qp) {
-        irdma_stray_doorbell(s, "WQEALLOC", "QP", id);
+        if (id >= IRDMA_MAX_QPS || !test_bit(id, s->rdma.had_qps)) {
+            irdma_stray_doorbell(s, "WQEALLOC", "QP", id);
+        }
     } else if (QLIST_IS_INSERTED(qp, flushing)) {
         irdma_hasten_flush(s, qp);
     } else if (roce_qp_doorbell(&qp->roce)) {

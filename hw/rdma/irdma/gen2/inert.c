@@ -34,6 +34,9 @@ static const struct {
     { 0x16b280, 1 },                    /* PFINT_MBX_CTL */
     { 0x16b600, 1 },                    /* PFINT_SB_CTL */
     { GLINT_DYN_CTL, IRDMA_MAX_VECTORS },
+    /* No timestamp is ever waiting, when the driver asks after a reset. */
+    { 0x16c980, 1 },                    /* PFINT_TSYN_MSK */
+    { PFINT_OICR, 1 },
     /* The wire loses nothing without pauses, and has one traffic class. */
     { 0x083000, 1 },                    /* PRTDCB_GENC */
     { 0x1d26c0, 1 },                    /* PRTDCB_TUP2TC */
