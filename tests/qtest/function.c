@@ -5,6 +5,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "qemu/timer.h"
 #include "qemu/units.h"
 #include "qobject/qdict.h"
 #include "standard-headers/linux/pci_regs.h"
@@ -150,6 +151,12 @@ uint64_t function_counter(Function *f, const char *name)
 
     g_assert_true(qdict_haskey(counters, name));
     return qdict_get_int(counters, name);
+}
+
+uint64_t function_counter_later(Function *f, const char *name)
+{
+    qtest_clock_step(f->qemu, SCALE_MS);
+    return function_counter(f, name);
 }
 
 void function_expect_mistakes(Function *f, unsigned count)

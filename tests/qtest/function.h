@@ -50,6 +50,8 @@ void function_use_vector(Function *f, unsigned vector);
 bool function_interrupted(Function *f, unsigned vector);
 
 uint64_t function_counter(Function *f, const char *name);
+/* A millisecond later. A timeout takes a leap of the clock for a stall. */
+uint64_t function_counter_later(Function *f, const char *name);
 /* Wait for exactly so many more of guest-errors. */
 void function_expect_mistakes(Function *f, unsigned count);
 void function_set_link(Function *f, bool on);

@@ -189,7 +189,7 @@ static void test_destroy_qp(const void *gen)
     SUCCEED(d, CQP_OP_DESTROY_QP, 7, NULL);
     function_set_faults(d->f, "");
     AWAIT_COUNTER(d->f, "drop-rx-no-qp", strays + 2);
-    qtest_clock_step(d->f->qemu, 500 * SCALE_MS);
+    AWAIT(function_counter_later(d->f, "qp-errors"));
     expect_event(d, 6, AE_TOO_MANY_RETRIES);
     g_assert_cmpuint(packets_landed(d), ==, 2);
 

@@ -69,24 +69,18 @@ static void send_request(Hns *d)
     post_wqe(d, &qp, NULL);
 }
 
-static uint64_t count_later(Hns *d, const char *name)
-{
-    qtest_clock_step(d->f->qemu, SCALE_MS);
-    return function_counter(d->f, name);
-}
-
 /* AWAIT gives up after 30 s of the guest's time, short of the longest stall. */
 static void expect_timeout(Hns *d)
 {
-    AWAIT(count_later(d, "timeouts"));
+    AWAIT(function_counter_later(d->f, "timeouts"));
     expect_send(d, 0, CQE_RETRY_EXC_ERR);
 }
 
 static void expect_wait(Hns *d)
 {
-    AWAIT(count_later(d, "stall-waits"));
+    AWAIT(function_counter_later(d->f, "stall-waits"));
     for (int i = 0; i < 1000; i++) {
-        g_assert_cmpuint(count_later(d, "timeouts"), ==, 0);
+        g_assert_cmpuint(function_counter_later(d->f, "timeouts"), ==, 0);
     }
 }
 
