@@ -10,25 +10,31 @@ from .outcome import Failure, Kind
 
 # As hw/rdma/common/guest.c writes them.
 LINE = re.compile(r"(rdma\d+): (guest error|not modelled): (.*)")
-MOST_SHOWN = 8
+NUMBER = re.compile(r"0x[0-9a-f]+|[0-9]+")
+MOST_TOLD_APART = 8
 
 
 class Reasons:
-    """How often each of the first few reasons came, and how often any other."""
+    """After the first few, those that differ only in their numbers count as one."""
 
     def __init__(self) -> None:
         self._counts: Counter[tuple[str, str]] = Counter()
-        self.others = 0
+        self._first_of_shape: dict[str, tuple[str, str]] = {}
+        self._alike: Counter[tuple[str, str]] = Counter()
 
     def add(self, adapter: str, reason: str) -> None:
-        if (adapter, reason) in self._counts or len(self._counts) < MOST_SHOWN:
-            self._counts[adapter, reason] += 1
+        entry = adapter, reason
+        if entry in self._counts or len(self._counts) < MOST_TOLD_APART:
+            self._counts[entry] += 1
         else:
-            self.others += 1
+            shape = NUMBER.sub("", reason)
+            self._alike[self._first_of_shape.setdefault(shape, entry)] += 1
 
     def __iter__(self) -> Iterator[tuple[str, str, str]]:
         for (adapter, reason), count in self._counts.items():
             yield adapter, reason, f" ({count} times)" if count > 1 else ""
+        for (adapter, reason), count in self._alike.items():
+            yield adapter, reason, f" (and {count - 1} like it)" if count > 1 else ""
 
 
 class ModelLog:
@@ -74,17 +80,12 @@ class ModelLog:
     def notes(self) -> Iterator[str]:
         for adapter, reason, times in self._not_modelled:
             yield f"{self._name}'s {adapter} does not model this: {reason}{times}"
-        if others := self._not_modelled.others:
-            yield f"{self._name} asked for {others} more things that are not modelled"
 
     def failures(self) -> Iterator[Failure]:
         name = self._name
         for adapter, reason, times in self._errors:
             summary = f"{name}'s {adapter} saw a guest error: {reason}{times}"
             yield Failure(Kind.GUEST_ERROR, summary, name, [reason])
-        if others := self._errors.others:
-            summary = f"{name}.qemu.log has {others} more guest errors"
-            yield Failure(Kind.GUEST_ERROR, summary, name)
         if self._errors_counted > self._errors_logged:
             summary = (
                 f"{name} counted {self._errors_counted} guest errors, and "

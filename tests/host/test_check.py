@@ -106,9 +106,9 @@ def test_bad_usage(line, words):
     assert words in hfi_sim("check", *line.split(), status=2).stderr
 
 
-def verdicts(folder, *options, status):
+def verdicts(folder, *options, status, device="rxe"):
     report = hfi_sim(
-        *("check", "--device", "rxe", "--jobs", 2, "--scenarios", folder),
+        *("check", "--device", device, "--jobs", 2, "--scenarios", folder),
         *(*options, f"{folder.name}/"),
         status=status,
     )
@@ -135,6 +135,34 @@ def test_known_fault_excuses_only_what_it_names(tmp_path):
         "then-more": reported + "WARNING: a new one",
         "then-hang": "FAIL node1 did not finish in 1 s",
         "its-own-panic": "KNOWN old (any version)",
+    }
+
+
+# Rings the doorbell of 100 QPs that do not exist, and perhaps of such a CQ.
+STRAY_DOORBELLS = """
+# options: --nodes 1 --append iomem=relaxed
+# known-fault: old
+# says: there is no QP
+python3 - <<END
+import mmap
+with open("/sys/bus/pci/devices/0000:00:10.0/resource0", "r+b") as bar:
+    page = memoryview(mmap.mmap(bar.fileno(), 4096, offset=0x7F0000)).cast("I")
+for number in range(100, 200):
+    page[0] = number
+{}
+END
+"""
+
+
+def test_known_fault_among_many_guest_errors(tmp_path):
+    scripts = {
+        "alike": STRAY_DOORBELLS.format(""),
+        "another": STRAY_DOORBELLS.format("page[0x10] = 999"),
+    }
+    mine = write(tmp_path / "mine", scripts)
+    assert verdicts(mine, status=1, device="irdma-gen2") == {
+        "alike": "KNOWN old (any version)",
+        "another": "FAIL node1's rdma0 saw a guest error: CQARM: there is no CQ 999",
     }
 
 
