@@ -1,5 +1,5 @@
 /*
- * A receive's buffer is its owner's again once it has completed, in any status
+ * UD: buffers that a completion has given back, and multicast groups
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -13,6 +13,7 @@
 #define SEND_ID     RECEIVES
 #define SOURCE      (RECEIVES * SLOT)
 #define POISON      0xa5
+#define JOINS       5000
 
 /* Each end sends to a QP of its own. */
 typedef struct Trial {
@@ -145,5 +146,19 @@ void returned_buffers(Endpoint *end, bool control)
     /* hns cannot drain a QP. */
     if (!control && !is_hns(end)) {
         drained_queue(end);
+    }
+}
+
+/* For two ends on one node, which join and leave at the same time. */
+void shared_group(Endpoint *end, bool control)
+{
+    union ibv_gid group = { .raw = { [10] = 0xff, 0xff, 230, 1, 1, 1 } };
+    struct ibv_qp *qp = endpoint_datagram_qp(end);
+
+    group.raw[15] += control && end->server;
+    endpoint_meet(end);
+    for (int i = 0; i < JOINS; i++) {
+        REQUIRE_EQUAL(ibv_attach_mcast(qp, &group, 0), 0);
+        REQUIRE_EQUAL(ibv_detach_mcast(qp, &group, 0), 0);
     }
 }

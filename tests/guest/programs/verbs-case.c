@@ -29,6 +29,7 @@ static const struct {
     { "bad-lkey", bad_lkey },
     { "srq-last-wqe", srq_last_wqe },
     { "returned-buffers", returned_buffers },
+    { "shared-group", shared_group },
     { "uc-lost-packet", uc_lost_packet },
     { "uc-bad-rkey", uc_bad_rkey },
     { "roce-errors", roce_errors },

@@ -18,7 +18,7 @@ typedef void Case(Endpoint *end, bool control);
 Case abort_sdma, abort_pio, link_stays_down, pause_between_writes;
 Case lost_replies, lost_restart, overtaken_read;
 Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
-Case returned_buffers;
+Case returned_buffers, shared_group;
 Case uc_lost_packet, uc_bad_rkey;
 Case roce_errors, timestamps, cq_resize, cq_overflow, srq_limit;
 Case window_type_1, window_type_2;

@@ -7,5 +7,5 @@
 source /run/hfi-sim/lib/scenario.sh
 
 # The server listens once its go-ahead has been acknowledged.
-on 1 hfi-sim-ctl fault delay,direction=rx,opcode=0x11,ms=50
+on 1 hfi-sim-ctl fault delay,direction=rx,opcode=0x11,ms=300
 perftest 1 ib_write_bw -R -n 5
