@@ -8,6 +8,7 @@
 #include "qemu/bswap.h"
 #include "qemu/timer.h"
 #include "qemu/units.h"
+#include "standard-headers/linux/pci_regs.h"
 #include "irdma-driver.h"
 
 #define SIGNALLED       R_HDR_SIGCOMPL_MASK
@@ -340,6 +341,23 @@ static void test_bus_master(const void *gen)
     expect_working(d);
 }
 
+/* Linux does this under traffic, before it resets the function. */
+static void test_disabled(const void *gen)
+{
+    g_autoptr(Irdma) d = irdma_open(gen, "");
+    Qp qp = connect_qp(d, 4, 4);
+
+    begin_transfer(d, &qp, KEY);
+    qpci_config_writew(d->f->pci, PCI_COMMAND, PCI_COMMAND_INTX_DISABLE);
+    function_set_faults(d->f, "");
+    AWAIT_COUNTER(d->f, "drop-event", 1);
+    function_expect_mistakes(d->f, 0);
+
+    qpci_config_writew(d->f->pci, PCI_COMMAND, PCI_COMMAND_MEMORY);
+    submit(d, CQP_OP_NOP, 0, NULL);
+    function_expect_mistakes(d->f, 1);
+}
+
 static uint64_t filled_ring(Irdma *d, unsigned entries, unsigned words,
                             unsigned opcode)
 {
@@ -478,6 +496,7 @@ void add_irdma_hostile_tests(const char *name, const Generation *gen)
                    test_destroy_with_events);
     add_irdma_test(prefix, "destroy-handle", gen, test_destroy_handle);
     add_irdma_test(prefix, "bus-master", gen, test_bus_master);
+    add_irdma_test(prefix, "disabled", gen, test_disabled);
     add_irdma_test(prefix, "many-commands", gen, test_many_commands);
     add_irdma_test(prefix, "long-flushes", gen, test_long_flushes);
     add_irdma_test(prefix, "endless-flush", gen, test_endless_flush);

@@ -39,6 +39,17 @@ bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
     return true;
 }
 
+/* The device's thread learns of it before any DMA can fail for it. */
+void rdma_sim_write_config(RdmaSim *dev, uint32_t addr, uint32_t value, int len)
+{
+    if (addr == PCI_COMMAND) {
+        rdma_sim_enter(dev);
+        dev->disabled = !(value & (PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER));
+        rdma_sim_leave(dev);
+    }
+    pci_default_write_config(&dev->parent_obj, addr, value, len);
+}
+
 /*
  * A port that leaves hot-plug to ACPI never reports its link as active, and
  * Linux waits for that after a secondary bus reset.

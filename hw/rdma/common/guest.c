@@ -150,6 +150,11 @@ void rdma_sim_guest_error(RdmaSim *dev, const char *format, ...)
     va_start(args, format);
     message = g_strdup_vprintf(format, args);
     va_end(args);
+    /* Linux disables a function under traffic, just before it resets it. */
+    if (dev->disabled) {
+        rdma_sim_explain(dev, "%s", message);
+        return;
+    }
     dev->guest_errors++;
     trace_rdma_sim_err_guest(rdma_sim_name(dev), message);
     qemu_log_mask(LOG_GUEST_ERROR, "%s: guest error: %s\n", rdma_sim_name(dev),

@@ -141,7 +141,7 @@ static void hfi1_write_config(PCIDevice *pci, uint32_t addr, uint32_t value,
 {
     Hfi1 *s = HFI_SIM(pci);
 
-    pci_default_write_config(pci, addr, value, len);
+    rdma_sim_write_config(&s->dev, addr, value, len);
     s->in_function_reset = true;
     pcie_cap_flr_write_config(pci, addr, value, len);
     s->in_function_reset = false;

@@ -411,7 +411,7 @@ static void roce_adapter_exit(PCIDevice *pci)
 static void roce_adapter_write_config(PCIDevice *pci, uint32_t addr,
                                       uint32_t value, int len)
 {
-    pci_default_write_config(pci, addr, value, len);
+    rdma_sim_write_config(RDMA_SIM(pci), addr, value, len);
     pcie_cap_flr_write_config(pci, addr, value, len);
 }
 

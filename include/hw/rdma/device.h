@@ -92,6 +92,7 @@ struct RdmaSim {
     RdmaSimRam ram[2];      /* below 4 GiB, and above */
     bool running;           /* changes under the BQL too */
     bool closing;
+    bool disabled;  /* it neither decodes memory nor masters the bus */
     bool sending_interrupts;
     int64_t host_deadline;
     int64_t guest_deadline;
@@ -122,6 +123,9 @@ struct RdmaSimClass {
 /* Power management, and PCI Express with 16 lanes and function reset. */
 bool rdma_sim_add_capabilities(RdmaSim *dev, PCIExpLinkSpeed speed,
                                Error **errp);
+/* In place of pci_default_write_config(). */
+void rdma_sim_write_config(RdmaSim *dev, uint32_t addr, uint32_t value,
+                           int len);
 
 /*
  * Opens the port, on @netdev if that is not NULL. The thread starts with
