@@ -252,10 +252,11 @@ def test_output_folder_has_one_owner(start, tmp_path):
 
 @pytest.mark.parametrize("seconds", [11, pytest.param(50, marks=long)])
 def test_frozen_with_its_guests(seconds, start):
-    # A busy kernel takes the leap of its clock for a lockup.
+    # A busy kernel takes the leap of its clock for a lockup. It also charges the leap
+    # to the task that ran, which then waits as long behind any busy equal.
     script = """
         sysctl -q kernel.watchdog_thresh=4
-        cat /dev/urandom >/dev/null &
+        nice -n 19 cat /dev/urandom >/dev/null &
     """
     run = start(*ALONE, "--timeout", 10, *job(script + Run.GATE))
     freeze([run.launcher.pid, run.qemu(1)], seconds)
