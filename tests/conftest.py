@@ -22,7 +22,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_unconfigure(config):
-    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
         passed, failed, errors = (
             len(reporter.stats.get(name, [])) for name in ("passed", "failed", "error")
         )
