@@ -202,6 +202,7 @@ def test_report_has_one_writer(tmp_path):
     "header, words",
     [
         ("# devices: mlx5", ":1: devices: 'mlx5' is not one of"),
+        ("# To be written.", ": it has no command"),
         ("# devices:", ":1: devices: expected a value"),
         ("# options: --colour", ":1: options: unrecognized arguments: --colour"),
         ("# options: '", ":1: options: No closing quotation"),
@@ -259,7 +260,8 @@ def test_headers_that_can_mean_only_one_thing(tmp_path):
         "# Known faults of this driver: none.": "--timeout=600",
         "true\n# Timeout: this is where it waits.": "--timeout=600",
     }
-    mine = write(tmp_path / "mine", {f"{i:02}": h for i, h in enumerate(headers)})
+    scripts = {f"{i:02}": f"{each}\ntrue" for i, each in enumerate(headers)}
+    mine = write(tmp_path / "mine", scripts)
     lines = hfi_sim("check", "--dry-run", "--scenarios", mine, "mine/").stdout
     commands = {Path(line.split()[-1]).stem: line for line in lines.splitlines()}
     for number, (header, words) in enumerate(headers.items()):

@@ -156,6 +156,7 @@ class Header:
             else:
                 _refuse_late(field, text)
             above = field
+        self.has_commands = not in_header
         self.summary = re.split(r"(?<=\.) ", " ".join(prose))[0]
 
     def fields(self, key: str) -> list[Field]:

@@ -181,6 +181,8 @@ def _read(script: Path, name: str, device: str) -> Iterator[Scenario]:
         return
     for suffix, own in variants:
         chosen = _resolve(common | own, device)
+        if not header.has_commands:
+            raise UsageError(f"{script}: it has no command, and so could only pass")
         yield Scenario(
             name=name + suffix,
             script=script,

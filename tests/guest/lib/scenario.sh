@@ -177,6 +177,15 @@ case_with_control() {
     pair verbs-case "${@:2}" "$1"
 }
 
+unload_drivers() {
+    case $HFI_SIM_DEVICE in
+    hfi1) rmmod hfi1 ;;
+    irdma-gen2) rmmod irdma ice ;;
+    irdma-gen3) rmmod irdma idpf ;;
+    hns) rmmod hns_roce_hw_v2 hns3 hclge ;;
+    esac
+}
+
 # reload_hfi1 [PARAMETER...]
 reload_hfi1() {
     rmmod hfi1

@@ -11,15 +11,6 @@ source /run/hfi-sim/lib/scenario.sh
 port=$HFI_SIM_NETDEV
 function=$(readlink -f "/sys/class/infiniband/$HFI_SIM_IBDEV/device")
 
-unload() {
-    case $HFI_SIM_DEVICE in
-    hfi1) rmmod hfi1 ;;
-    irdma-gen2) rmmod irdma ice ;;
-    irdma-gen3) rmmod irdma idpf ;;
-    hns) rmmod hns_roce_hw_v2 hns3 hclge ;;
-    esac
-}
-
 use_ethernet_port() {
     local option
     ethtool "$port"
@@ -51,7 +42,7 @@ cat "/sys/class/infiniband/$HFI_SIM_IBDEV/ports/1/hw_counters/"* >/dev/null
 is_device hfi1 || use_ethernet_port >/dev/null
 
 part "unload and reload"
-unload
+unload_drivers
 eval "$(hfi-sim-up)"
 port=$HFI_SIM_NETDEV
 expect "not-modelled" "$(counter not-modelled)" -eq 0
@@ -63,7 +54,7 @@ hfi1)
     ;;
 irdma-gen3)
     # The model offers idpf nothing that it lacks, so go round the driver.
-    unload
+    unload_drivers
     expect "PF_FUNC_RID" "$(read_register 0x8406010)" -eq 0
     ;;
 *)

@@ -14,12 +14,7 @@ reload() {
     start_flood
     is_node 2 || return 0
     leave_hfi1
-    case $HFI_SIM_DEVICE in
-    hfi1) rmmod hfi1 ;;
-    irdma-gen2) rmmod irdma ice ;;
-    irdma-gen3) rmmod irdma idpf ;;
-    hns) rmmod hns_roce_hw_v2 hns3 hclge ;;
-    esac
+    unload_drivers
     refute test -e "/sys/class/infiniband/$HFI_SIM_IBDEV"
     bring_up
 }
