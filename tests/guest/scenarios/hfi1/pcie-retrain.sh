@@ -8,7 +8,7 @@ source /run/hfi-sim/lib/scenario.sh
 
 # retrained_to MHZ
 retrained_to() {
-    dmesg --read-clear >/tmp/log
+    kernel_log --read-clear >/tmp/log
     expect "transitions" "$(grep -c "new speed and width: PCIe,$1MHz,x16" /tmp/log)" -eq 1
     grep -q 'per-lane errors: 0x0$' /tmp/log
     refute grep -E 'Link Active not set|Proceeding at current|hfi1.*(mutex|fail|[Uu]nable)' /tmp/log
