@@ -69,6 +69,10 @@ if get_option('sanitizer') == 'address'
                                         console: true))
 endif
 
+if guest_cpu == 'x86_64'
+  executable('tsc-khz', 'scripts/host/tsc-khz.c')
+endif
+
 # Programs that run in guests, so they build against the guest's libraries.
 sysroot = get_option('guest_sysroot')
 guest_compile_args = ['-D_GNU_SOURCE']

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import shutil
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ SOURCES = (
     "meson_options.txt",
     "scripts/build-qemu",
     "scripts/graft",
+    "scripts/host",
     "scripts/qemu-devices",
     *GUEST_PROGRAMS,
 )
@@ -53,6 +55,11 @@ class Products:
     @property
     def programs(self) -> Path:
         return self.folder / "programs"
+
+    @functools.cached_property
+    def tsc_khz(self) -> int:
+        """For x86 alone."""
+        return int(subprocess.check_output([self.qemu.with_name("tsc-khz")]))
 
 
 @dataclass(frozen=True)
@@ -146,6 +153,8 @@ def _build(architecture: Architecture, sanitizer: str | None, folder: Path) -> N
         for place in (built.qemu.parent, built.programs, built.bios):
             place.mkdir(parents=True)
         shutil.copy(space.folder / architecture.qemu, built.qemu)
+        if architecture == HOST:
+            shutil.copy(space.folder / "tsc-khz", built.qemu.parent)
         for name in GUEST_PROGRAMS:
             for program in filter(Path.is_file, (space.folder / name).iterdir()):
                 shutil.copy(program, built.programs)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import CHECKOUT, pyverbs
+from .architectures import HOST
 from .build import Products
 from .guests import Guest
 from .jobs import Job
@@ -326,6 +327,8 @@ class Machine:
         if node.tb_size and accel == "tcg":
             accel += f",tb-size={node.tb_size}"
         kernel_arguments = [KERNEL_ARGUMENTS, architecture.kernel_arguments]
+        if architecture == HOST and options.accel == "tcg":
+            kernel_arguments.append(f"tsc_early_khz={products.tsc_khz}")
         kernel_arguments += [IOMMU_ARGUMENTS] * options.iommu
         kernel_arguments += [f"hfi_sim_node={node.number}", *node.kernel_arguments]
         arguments = [

@@ -57,6 +57,7 @@ class Run:
 
     def __init__(self, folder, arguments, **options):
         self.share = folder
+        self.began = time.monotonic()
         self._said = folder / "said"
         with self._said.open("w") as said:
             self.launcher = subprocess.Popen(
@@ -248,6 +249,23 @@ def test_output_folder_has_one_owner(start, tmp_path):
     ):
         assert "another hfi-sim is using" in hfi_sim(*line, status=2).stderr
     assert "WARNING: mine" in run.finish(1)
+
+
+def test_clock_is_right_without_being_calibrated(start, tmp_path):
+    script = f"""
+        read -r began _ </proc/uptime; {Run.GATE}
+        read -r ended _ </proc/uptime; echo $began $ended >times
+    """
+    run = start(*ALONE, "--output", tmp_path / "out", *job(script))
+    went = time.monotonic()
+    time.sleep(2)
+    least = time.monotonic() - went
+    run.finish(0)
+    began, ended = map(float, (tmp_path / "times").read_text().split())
+    assert least * 0.99 < ended - began and ended < time.monotonic() - run.began
+    # Before there is any timer to compare with, which a busy host would disturb.
+    log = (tmp_path / "out/node1.kernel.log").read_text()
+    assert log.index("tsc: Detected") < log.index("Kernel command line")
 
 
 @pytest.mark.parametrize("seconds", [11, pytest.param(50, marks=long)])
