@@ -13,7 +13,9 @@ sdma_waits() {
     port_counter DmaWait
 }
 
+# This runs at a real-time priority, so it must leave perftest time to start.
 has_waiters() {
+    sleep 0.5
     (($("$1") >= $2))
 }
 
@@ -42,7 +44,7 @@ wait_through() {
         {
             # The waiters wake each other without rest, in a high-priority worker.
             chrt --fifo --pid 1 $BASHPID
-            await has_waiters "$3" $(($("$3") + 2))
+            AWAIT_SECONDS=240 await has_waiters "$3" $(($("$3") + 2))
             "$1"
         } &
     fi
@@ -54,5 +56,5 @@ wait_through() {
 for action in release bounce freeze; do
     wait_through $action withhold-credits,opcode=0x0a,nth=1 pio_waits -s 128 -q 48 -n 100
 done
-wait_through bounce stall,opcode=0x07,nth=1 sdma_waits -s 1048576 -q 48 -n 5
+wait_through bounce stall,opcode=0x07,nth=1 sdma_waits -s 131072 -q 48 -n 40
 check_bytes -n 2
