@@ -77,7 +77,7 @@ def test_doctor_finds_what_is_stale(filled):
 
 
 def test_doctor_finds_a_broken_qemu(filled):
-    (qemu,) = filled.glob("build/*/bin/*")
+    (qemu,) = filled.glob("build/*/bin/qemu-system-*")
     qemu.unlink()
     shutil.copy("/bin/sh", qemu)
     assert "does not start" in hfi_sim("doctor", status=1).stdout
