@@ -60,17 +60,21 @@ class KernelLog:
         return any(pattern.search(line) for pattern in self._ignore)
 
     def _is_excused(self, report: Report) -> bool:
-        if self._is_ignored(report.lines[0]) or report.identity in self._excused:
-            return True
-        return bool(kernel_reports.LOCKUP.match(report.title)) and any(
+        return self._is_ignored(report.lines[0]) or report.identity in self._excused
+
+    def _excuse_if_of_a_leap(self, report: Report) -> None:
+        """By its identity, since the agent's copy may come long after the console's."""
+        if kernel_reports.LOCKUP.match(report.title) and any(
             abs(report.arrived - leap) < LEAP_SECONDS for leap in self._leaps
-        )
+        ):
+            self._excused.add(report.identity)
 
     def _judge(self, report: Report) -> None:
         """A report may come by both ways, and be cut short on either."""
         if cause := report.known_cause:
             self.known_causes.add(cause)
             self._excused.add(report.identity)
+        self._excuse_if_of_a_leap(report)
         if self._is_excused(report):
             return
         twin = self._reports.get(report.identity)
@@ -134,6 +138,8 @@ class KernelLog:
     def _standing(self) -> list[Report]:
         latest = (self._from_agent.latest, self._from_console.latest)
         reports = [*self._reports.values(), *filter(None, latest)]
+        for each in reports:
+            self._excuse_if_of_a_leap(each)
         # A quiet console shows an oops without the lines that lead up to it.
         within = {
             kernel_reports.identity(line) for each in reports for line in each.lines[1:]

@@ -43,6 +43,17 @@ def process_state(pid: int) -> ProcessState:
     return ProcessState(fields[0] in b"Tt", ticks / os.sysconf("SC_CLK_TCK"))
 
 
+@dataclass(frozen=True)
+class Sample:
+    launcher_time: float
+    real_time: float
+    cpu_seconds: float
+
+
+def _sample(node: Node) -> Sample:
+    return Sample(clock.now(), time.monotonic(), process_state(node.pid).cpu_seconds)
+
+
 class Stalls:
     def __init__(self, nodes: Sequence[Node], patience: float) -> None:
         # When each question that is still open was asked.
@@ -112,15 +123,16 @@ class Stalls:
             answer.cancel()
             del self.asked[node]
 
-    async def _watch_once(self, node: Node) -> None:
+    async def _watch_once(self, node: Node, before: Sample) -> Sample:
+        """The next round begins from the sample that this one ends with."""
         pause = max(ASKING_SECONDS, len(self._nodes) / QUESTIONS_A_SECOND)
-        began, really_began = clock.now(), time.monotonic()
-        before = process_state(node.pid).cpu_seconds
         await asyncio.sleep(pause)
         running = await self._ask(node)
-        now, passed = clock.now(), time.monotonic() - really_began
+        after = _sample(node)
+        began, now = before.launcher_time, after.launcher_time
+        passed = after.real_time - before.real_time
         # A QEMU that was busy has not stalled, however late its answer.
-        was_idle = process_state(node.pid).cpu_seconds - before < passed / 2
+        was_idle = after.cpu_seconds - before.cpu_seconds < passed / 2
         stalled = was_idle and now - began - pause > SHORTEST_STALL_SECONDS
 
         if stalled or not running:
@@ -131,12 +143,15 @@ class Stalls:
             self._counted_until = now
         if was_idle and passed > LEAP_SECONDS:
             node.kernel_log.note_leap()
+        return after
 
     async def _watch_node(self, node: Node) -> None:
         while True:
             # There is no monitor while QEMU starts, or after it is killed.
             with contextlib.suppress(QmpError):
-                await self._watch_once(node)
+                sample = _sample(node)
+                while True:
+                    sample = await self._watch_once(node, sample)
 
     async def _watch_launcher(self) -> None:
         while True:

@@ -27,6 +27,12 @@ MISTAKE = """
     ping -q -c 1 -W 0.2 198.19.0.9 >/dev/null
     setpci -s 00:10.0 COMMAND=4:4
 """
+# A busy kernel takes a leap of its clock for a lockup. It also charges the leap to the
+# task that ran, which then waits as long behind any busy equal.
+BUSY = """
+    sysctl -q kernel.watchdog_thresh=4
+    nice -n 19 cat /dev/urandom >/dev/null &
+"""
 long = pytest.mark.long
 
 
@@ -270,15 +276,23 @@ def test_clock_is_right_without_being_calibrated(start, tmp_path):
 
 @pytest.mark.parametrize("seconds", [11, pytest.param(50, marks=long)])
 def test_frozen_with_its_guests(seconds, start):
-    # A busy kernel takes the leap of its clock for a lockup. It also charges the leap
-    # to the task that ran, which then waits as long behind any busy equal.
-    script = """
-        sysctl -q kernel.watchdog_thresh=4
-        nice -n 19 cat /dev/urandom >/dev/null &
-    """
-    run = start(*ALONE, "--timeout", 10, *job(script + Run.GATE))
+    run = start(*ALONE, "--timeout", 10, *job(BUSY + Run.GATE))
     freeze([run.launcher.pid, run.qemu(1)], seconds)
     run.finish(0)
+
+
+def test_lockup_of_a_leap_is_excused_when_the_agent_tells_of_it_late(start, tmp_path):
+    script = f"""
+        mkdir /tmp/groups; mount -t cgroup2 none /tmp/groups; mkdir /tmp/groups/agent
+        echo 1 >/tmp/groups/agent/cgroup.procs
+        echo 1 >/tmp/groups/agent/cgroup.freeze
+        {BUSY} {Run.GATE}; sleep 6
+        echo 0 >/tmp/groups/agent/cgroup.freeze
+    """
+    run = start(*ALONE, "--output", tmp_path / "out", *job(script))
+    freeze([run.launcher.pid, run.qemu(1)], 11)
+    run.finish(0)
+    assert "soft lockup" in (tmp_path / "out/node1.kernel.log").read_text()
 
 
 @long
