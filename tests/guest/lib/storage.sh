@@ -26,6 +26,11 @@ connect_nvme() {
     await test -b /dev/nvme0n1
 }
 
+# The I/O queue's QP is made last.
+nvme_io_qp() {
+    rdma resource show qp | awk '/type RC/ && $4 > qp { qp = $4 } END { print qp }'
+}
+
 # check_file FILE: new data goes there and comes back, past the page cache.
 check_file() {
     head -c 3M /dev/urandom >/tmp/data

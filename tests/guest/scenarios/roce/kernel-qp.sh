@@ -27,7 +27,14 @@ if is_node 2; then
     expect_traced 'status=[1-9]|qp_event|drain|generate' -eq 0
 
     echo "the I/O queue's QP gets a fatal event"
-    qp=$(rdma resource show qp | awk '/type RC/ && $4 > qp { qp = $4 } END { print qp }')
+    qp=$(nvme_io_qp)
+    # The driver's flush must return before NVMe drains: stock-faults/irdma-late-drain.
+    # A nice value gives NVMe's work other threads than those that get priority here.
+    mapfile -t workers < <(pgrep '^kworker/u')
+    echo 1 >/sys/devices/virtual/workqueue/nvme-reset-wq/nice
+    for worker in "${workers[@]}"; do
+        chrt --fifo -p 1 "$worker"
+    done
     : >"$TRACING/trace"
     hfi-sim-ctl fault "async-event,code=0x700,id=$qp"
     # The driver drains both queues of both its QPs, by posting to them in error.
