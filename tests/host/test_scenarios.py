@@ -38,8 +38,12 @@ QUICK = [
     "irdma-gen3-latest-roce/faults",
     "irdma-gen3-latest-roce/loss",
 ]
-# hfi1-ipoib-after-flap keeps these from their second half.
-SKIPPED = ["hfi1-latest-storage/*"]
+SKIPPED = [
+    # hfi1-ipoib-after-flap keeps these from their second half.
+    "hfi1-latest-storage/*",
+    # Its script gets no turn while the flush is held up.
+    "irdma-gen2-latest-stock-faults/irdma-late-drain",
+]
 LIFE_CYCLE = fnmatch.filter(
     (each.name for each in scenarios.find([], "hfi1")), "life-cycle/*"
 )

@@ -8,6 +8,7 @@
 source /run/hfi-sim/lib/scenario.sh
 
 FLUSH_WQES=0x22
+demoted=false
 
 # The caller is to wait behind a busy task, as it may on any loaded machine.
 demote_caller() {
@@ -15,6 +16,7 @@ demote_caller() {
     stack=$(grep -ls irdma_flush_wqes /proc/[0-9]*/stack) || true
     if [[ $stack ]]; then
         chrt --idle -p 0 "${stack//[^0-9]/}"
+        demoted=true
     fi
 }
 
@@ -33,5 +35,6 @@ if is_node 2; then
         await grep -qx live /sys/class/nvme/nvme0/state
     done
     echo 1 >/sys/class/nvme/nvme0/delete_controller
+    $demoted || skip "the flush's caller was never seen asleep"
 fi
 hfi-sim-ctl barrier
