@@ -370,6 +370,16 @@ static void empty_pipe(int fd)
     }
 }
 
+static unsigned packets_logged(const char *log)
+{
+    g_autofree char *text = NULL;
+    g_auto(GStrv) parts = NULL;
+
+    g_assert_true(g_file_get_contents(log, &text, NULL, NULL));
+    parts = g_strsplit(text, "roce_", -1);
+    return MAX(g_strv_length(parts), 1) - 1;
+}
+
 /*
  * A capture into a full pipe keeps the worker in its lock, so that a doorbell
  * is posted. QEMU's log shows whether its packet was read before the STOP.
@@ -381,10 +391,11 @@ static void test_posted_before_stop(void)
     g_autofree char *log = g_build_filename(folder, "log", NULL);
     g_autofree char *options = g_strdup_printf(
         "-device hns-sim,addr=1,pcap=%s -D %s -trace roce_send "
-        "-trace monitor_protocol_event_queue", pcap, log);
+        "-trace roce_receive -trace monitor_protocol_event_queue", pcap, log);
     g_autofree char *text = NULL;
     uint8_t wqe[WQE_SIZE] = { WQE_OP_WRITE };
     const char *sent;
+    unsigned packets;
     Hns *d;
     Qp qp;
     int fd;
@@ -396,8 +407,10 @@ static void test_posted_before_stop(void)
     qtest_memwrite(d->f->qemu, qp.sq, wqe, sizeof(wqe));
     stop_with_work_left(d);
     fill_pipe(fd);
+    packets = packets_logged(log);
     function_set_running(d->f, true);
-    AWAIT(qtest_readl(d->f->qemu, d->cq.page));
+    /* No completion comes in this pass if the send was left to the worker. */
+    AWAIT(packets_logged(log) > packets);
 
     qpci_io_writeq(d->f->pci, d->f->bar, DOORBELL,
                    BIT_ULL(32) | DB_SQ << 24 | qp.id);
