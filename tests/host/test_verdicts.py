@@ -21,7 +21,8 @@ from launcher import HFI_SIM, LIMIT_SECONDS, hfi_sim, processes_naming, wait_for
 ALONE = ("--device", "rxe", "--nodes", 1)
 PAIR = ("--device", "rxe")
 GEN2 = ("--device", "irdma-gen2")
-# The adapter cannot fetch the packet's descriptor.
+# The adapter cannot fetch the packet's descriptor, and its Tx queue stops. So does its
+# Rx queue, if a packet happens to arrive meanwhile.
 MISTAKE = """
     setpci -s 00:10.0 COMMAND=0:4
     ping -q -c 1 -W 0.2 198.19.0.9 >/dev/null
@@ -169,7 +170,7 @@ def test_log_that_overflowed_is_not_judged(start, tmp_path):
 
 def test_guest_errors_and_fault_rules(tmp_path):
     options = [*GEN2, "--output", tmp_path]
-    options += ["--expect-guest-error", "node1:descriptor"]
+    options += ["--expect-guest-error", "node1:queue.*stops"]
     options += ["--expect-guest-error", "no such thing"]
     options += ["--fault", "count,opcode=0x77; drop,opcode=0x77,nth=3"]
     # Each node's ARP requests meet these, but only node 2 sends any later.
@@ -181,7 +182,7 @@ def test_guest_errors_and_fault_rules(tmp_path):
     lines = said.partition("\n--- ")[0].split("hfi-sim: ")[-1].splitlines()
     errors = [line for line in lines if "saw a guest error" in line]
     assert errors and all(line.startswith("node2's rdma0 ") for line in errors)
-    assert "descriptor" in errors[0]
+    assert any("descriptor" in line for line in errors)
     assert [line for line in lines if "never" in line] == [
         "the fault rule 'node1:drop,opcode=0x78,probability=0.5' never acted",
         "the fault rule 'drop,opcode=0x77,nth=3' never acted",
@@ -191,8 +192,8 @@ def test_guest_errors_and_fault_rules(tmp_path):
 
 def test_job_excuses_guest_errors(tmp_path):
     scripts = job(
-        f"hfi-sim-ctl expect-guest-error descriptor; {MISTAKE}",
-        f"hfi-sim-ctl ignore-guest-error descriptor; {MISTAKE}"
+        f"hfi-sim-ctl expect-guest-error 'queue.*stops'; {MISTAKE}",
+        f"hfi-sim-ctl ignore-guest-error 'queue.*stops'; {MISTAKE}"
         "hfi-sim-ctl ignore-guest-error 'no such thing'",
     )
     hfi_sim("run", *GEN2, "--output", tmp_path, *scripts)
