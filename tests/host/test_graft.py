@@ -14,6 +14,7 @@ BUILD_SECONDS = 7200
 OPTIONS = ["--disable-download", "--disable-install-blobs", "--disable-debug-info"]
 TOOLS = ("meson", "python3-pycotap", "python3-qemu-qmp")
 TOUCHED = ("VERSION", "meson.build", "hw/Kconfig", "hw/meson.build")
+TOUCHED += ("accel/tcg/cputlb.c",)
 TOUCHED += ("hw/net/meson.build", "tests/meson.build", "tests/qtest/fuzz/meson.build")
 
 

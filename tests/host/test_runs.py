@@ -63,3 +63,29 @@ def test_timeout(tmp_path):
     result = hfi_sim(*ONE_NODE, *options, "--", "sleep", 999, status=124)
     assert "node1 did not finish in 1 s" in result.stderr
     assert not processes_naming(tmp_path)
+
+
+def test_memory_map_changes_under_another_cpu():
+    """Without the graft's correction, QEMU aborts or the first CPU loses its timer."""
+    job = """if True:
+        import os, random, time
+        from pathlib import Path
+
+        card = Path("/sys/bus/pci/devices/0000:00:10.0")
+        (card / "driver/unbind").write_text(card.name)
+        if not os.fork():
+            os.sched_setaffinity(0, {1})
+            config = os.open(card / "config", os.O_WRONLY)
+            for memory_enable in [0, 2] * 2500:
+                os.pwrite(config, bytes([memory_enable]), 4)
+            os._exit(0)
+
+        # Each sleep writes to the APIC, at any point of the other CPU's change.
+        os.sched_setaffinity(0, {0})
+        while not (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG)):
+            sum(range(random.randrange(1000)))
+            time.sleep(1e-5)
+        print("status", ended.si_status)
+    """
+    options = ["--device", "rxe", "--cpus", 2]
+    assert "status 0" in hfi_sim(*ONE_NODE, *options, "--", "python3", "-c", job).stdout
