@@ -249,7 +249,8 @@ def stand_in_for_qemu(user):
     """Our own build files run as they are, on a tree that takes no time."""
     with build.workspace() as space:
         own = user.cache / "source" / space.inputs.name
-        for pattern in ("VERSION", "meson*", "[ht]*/**/meson.build", "hw/Kconfig"):
+        grafted = ("meson*", "[ht]*/**/meson.build", "hw/Kconfig", "accel/tcg/cputlb.c")
+        for pattern in ("VERSION", *grafted):
             for path in space.qemu_source.glob(pattern):
                 copy = own / path.relative_to(space.inputs)
                 copy.parent.mkdir(parents=True, exist_ok=True)
