@@ -4,6 +4,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -70,6 +71,9 @@ static void shut_down(int how)
     klogctl(SET_CONSOLE_LEVEL, NULL, CONSOLE_LEVEL);
     catch_up();
     port_flush();
+    /* irdma's removal must not be preempted: see docs/stock-faults.md. */
+    sched_setscheduler(0, SCHED_FIFO,
+                       &(struct sched_param) { .sched_priority = 1 });
     reboot(how);
     die("reboot");
 }

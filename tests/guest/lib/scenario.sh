@@ -177,11 +177,12 @@ case_with_control() {
     pair verbs-case "${@:2}" "$1"
 }
 
+# irdma must not be preempted: stock-faults/irdma-removal-race.
 unload_drivers() {
     case $HFI_SIM_DEVICE in
     hfi1) rmmod hfi1 ;;
-    irdma-gen2) rmmod irdma ice ;;
-    irdma-gen3) rmmod irdma idpf ;;
+    irdma-gen2) chrt --fifo 1 rmmod irdma ice ;;
+    irdma-gen3) chrt --fifo 1 rmmod irdma idpf ;;
     hns) rmmod hns_roce_hw_v2 hns3 hclge ;;
     esac
 }
