@@ -8,6 +8,8 @@
 
 #define SMALL           64
 #define TWO_PACKETS     8192
+#define TID_SEGMENT     (256 * 1024)
+#define WARM_UP_READS   100
 
 /* The acknowledgement of a write, and the response to the read behind it. */
 void lost_replies(Endpoint *end, bool control)
@@ -88,4 +90,50 @@ void overtaken_read(Endpoint *end, bool control)
     endpoint_meet(end);
     ctl("fault clear");
     REQUIRE(holds_clients_data(end, TWO_PACKETS, TWO_PACKETS, SMALL));
+}
+
+/* hfi1 uses TID RDMA only once the two ends have agreed on it. */
+static void await_tid_reads(Endpoint *end, struct ibv_qp *qp)
+{
+    ctl("fault count,opcode=0xe4");
+    for (int i = 0; system("hfi-sim-ctl counters rule-1-hits | grep -qv ^0");
+         i++) {
+        REQUIRE(i < WARM_UP_READS);
+        post_read(end, qp, 1, 0, TID_SEGMENT);
+        expect_completion(end, 1, IBV_WC_SUCCESS);
+    }
+    ctl("fault clear");
+}
+
+/* A copy of a TID RDMA read's request arrives between a send's two packets. */
+void read_within_send(Endpoint *end, bool control)
+{
+    struct ibv_qp *qp = endpoint_connect(end, IBV_QPT_RC, NULL);
+
+    if (end->server) {
+        await_tid_reads(end, qp);
+        ctl("fault duplicate,opcode=0xe4,nth=1");
+    }
+    endpoint_meet(end);
+    if (!end->server) {
+        post_receive(end, qp, 3, TID_SEGMENT, TWO_PACKETS);
+        if (!control) {
+            ctl("fault reorder,direction=rx,opcode=0xe4,nth=2,ms=5000");
+        }
+    }
+    endpoint_meet(end);
+    if (end->server) {
+        post_read(end, qp, 1, 0, TID_SEGMENT);
+        post_send(end, qp, 2, TID_SEGMENT, TWO_PACKETS);
+    } else {
+        expect_completion(end, 3, IBV_WC_SUCCESS);
+    }
+    endpoint_meet(end);
+    if (end->server) {
+        expect_completion(end, 1, IBV_WC_SUCCESS);
+        expect_completion(end, 2, IBV_WC_SUCCESS);
+    }
+    endpoint_meet(end);
+    ctl("fault clear");
+    REQUIRE(holds_clients_data(end, TID_SEGMENT, TID_SEGMENT, TWO_PACKETS));
 }

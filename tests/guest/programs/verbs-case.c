@@ -23,6 +23,7 @@ static const struct {
     { "lost-replies", lost_replies },
     { "lost-restart", lost_restart },
     { "overtaken-read", overtaken_read },
+    { "read-within-send", read_within_send },
     { "flush-on-error", flush_on_error },
     { "post-in-error", post_in_error },
     { "post-limits", post_limits },

@@ -16,7 +16,7 @@
 typedef void Case(Endpoint *end, bool control);
 
 Case abort_sdma, abort_pio, link_stays_down, pause_between_writes;
-Case lost_replies, lost_restart, overtaken_read;
+Case lost_replies, lost_restart, overtaken_read, read_within_send;
 Case flush_on_error, post_in_error, post_limits, bad_lkey, srq_last_wqe;
 Case returned_buffers, shared_group;
 Case uc_lost_packet, uc_bad_rkey;

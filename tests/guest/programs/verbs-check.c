@@ -157,7 +157,7 @@ static void plan_batch(Batch *batch, uint64_t *random, int round)
             op->length = alignment = sizeof(uint64_t);
             pieces = 1;
         } else if (is_send(op)) {
-            op->length %= large && !any_last_send ? SMALLEST_MTU : SIZE_MAX;
+            op->length %= large ? SMALLEST_MTU : SIZE_MAX;
             spare = 1 + next_random(random) % LONGEST_GAP;
             spare *= !last || transport != IBV_QPT_UC || any_last_send;
         } else if (large) {
@@ -402,8 +402,8 @@ static int usage(void)
           "  -U          use UC, and so only sends and writes\n"
           "These do what hfi1's driver gets wrong:\n"
           "  -X          with -L, mix reads and writes in a round\n"
-          "  -S          let a round's last send be long with -L, and short\n"
-          "              of its receive with -U\n", stderr);
+          "  -S          with -U, let a round's last send be short of its\n"
+          "              receive\n", stderr);
     return 2;
 }
 

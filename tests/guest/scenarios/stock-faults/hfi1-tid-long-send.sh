@@ -3,6 +3,8 @@
 # devices: hfi1
 # options: --module-option hfi1.cap_mask=0x4c09009cbba
 # known-fault linux>=6.12: a repeated read request overwrites r_state
-# says: verbs-check: request 0x[0-9a-f]+: (local QP operation|Work Request Flushed)
-hfi-sim-ctl fault "drop,probability=0.01,seed=$HFI_SIM_NODE"
-hfi-sim-pair verbs-check -L -S -l 600000 -n 40 -u 12
+# says: request 3 ended in 'local QP operation error'
+# shellcheck source=tests/guest/lib/scenario.sh
+source /run/hfi-sim/lib/scenario.sh
+
+case_with_control read-within-send
