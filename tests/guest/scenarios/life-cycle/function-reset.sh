@@ -10,9 +10,11 @@ source /run/hfi-sim/lib/life-cycle.sh
 
 reset_function() {
     local function driver index
-    # After the reset, IPoIB would wait for good to leave its multicast groups.
+    # No management packet may follow the reset: stock-faults/hfi1-reset-unnoticed.
+    # IPoIB would leave its groups, and ib_core sends a query 1 s after link-up.
     if is_device hfi1; then
         on 2 ip link set "$HFI_SIM_NETDEV" down
+        on 2 sleep 2
     fi
     start_flood
     is_node 2 || return 0
