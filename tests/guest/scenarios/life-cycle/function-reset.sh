@@ -2,7 +2,7 @@
 # A PCI function-level reset under traffic. For GEN3's warnings, see
 # irdma-reset-warns in docs/stock-faults.md.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64
+# options: --tb-size 32
 # options irdma-gen3: --ignore-log ib_dealloc_pd_user|uverbs_destroy_ufile_hw|rdma_restrack_clean
 # timeout: 3600
 # shellcheck source=tests/guest/lib/life-cycle.sh

@@ -1,7 +1,7 @@
 #!/bin/bash
 # QEMU's stop and cont, in the middle of traffic whose every byte is checked.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64
+# options: --tb-size 32
 # options irdma-*: --property ack-timeout=4000
 # timeout: 3600
 # shellcheck source=tests/guest/lib/life-cycle.sh

@@ -1,7 +1,7 @@
 #!/bin/bash
 # A guest reboots under traffic, by its reset button and by its kernel in turn.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64
+# options: --tb-size 32
 # timeout: 3600
 # shellcheck source=tests/guest/lib/life-cycle.sh
 source /run/hfi-sim/lib/life-cycle.sh

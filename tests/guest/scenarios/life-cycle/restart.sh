@@ -1,7 +1,7 @@
 #!/bin/bash
 # A node's QEMU is killed under traffic, and started again.
 # devices: hfi1 irdma-* hns
-# options: --tb-size node1:64
+# options: --tb-size node1:32
 # timeout: 3600
 # shellcheck source=tests/guest/lib/life-cycle.sh
 source /run/hfi-sim/lib/life-cycle.sh

@@ -2,7 +2,7 @@
 # Checked traffic and rdma_cm connections under seeded loss, and link flaps.
 # "--append thorough=1" makes it last 30 minutes, with 2,000 connections.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64
+# options: --tb-size 32
 # options irdma-*: --property ack-timeout=500
 # timeout: 5400
 # shellcheck source=tests/guest/lib/life-cycle.sh

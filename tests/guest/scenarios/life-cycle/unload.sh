@@ -1,7 +1,7 @@
 #!/bin/bash
 # The drivers are unloaded and loaded again under traffic.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64
+# options: --tb-size 32
 # needs hfi1: CONFIG_INFINIBAND_HFI1=m
 # needs irdma-gen2: CONFIG_ICE=m CONFIG_INFINIBAND_IRDMA=m
 # needs irdma-gen3: CONFIG_IDPF=m CONFIG_INFINIBAND_IRDMA=m

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The adapter is taken out of its root port under traffic, and a new one put in.
 # devices: hfi1 irdma-* hns
-# options: --tb-size 64 --bus root-port
+# options: --tb-size 32 --bus root-port
 # needs hfi1 irdma-*: CONFIG_HOTPLUG_PCI_ACPI
 # needs hns: CONFIG_HOTPLUG_PCI_PCIE
 # timeout: 3600
