@@ -65,7 +65,12 @@ check_rdma_cm() {
 # The sender waits 3 s after joining, and the receiver until it has all 50.
 check_multicast() {
     local mckey=(timeout 60 mckey -m 239.1.2.3 -b "198.19.0.$HFI_SIM_NODE" -C 50)
+    local destroy_ah=0x1e
     part "multicast"
+    # The sends need time to leave: stock-faults/mckey-early-destroy.
+    if ! is_device hfi1; then
+        on 2 hfi-sim-ctl fault "cqp-stall,opcode=$destroy_ah,nth=1,ms=1000"
+    fi
     on 1 "${mckey[@]}" >/dev/null
     on 2 "${mckey[@]}" -s >/dev/null
     on 1 expect "multicast packets" "$(on 1 counter rx-multicast-packets)" -ge 50
