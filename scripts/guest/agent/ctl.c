@@ -48,7 +48,10 @@ int main(int argc, char **argv)
         err(EXIT_FAILURE, REQUEST_SOCKET);
     }
     len = recv(agent, text, MAX_TEXT, 0);
-    text[len > 0 ? len : 0] = '\0';
+    if (len < 0) {
+        err(EXIT_FAILURE, REQUEST_SOCKET);
+    }
+    text[len] = '\0';
     if (sscanf(text, "%d%n", &status, &digits) != 1) {
         errx(EXIT_FAILURE, "the launcher did not answer");
     }

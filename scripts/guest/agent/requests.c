@@ -90,8 +90,15 @@ void requests_answer(unsigned id, const char *text)
     Request *request = id ? find(id) : NULL;
 
     /* The caller may have been killed. */
-    if (request) {
-        send(request->socket, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (!request) {
+        return;
+    }
+    /*
+     * The caller closes first.  Linux's recv() looks at the queue and then
+     * for a shutdown, and misses an answer if both come in between.
+     */
+    if (send(request->socket, text, strlen(text),
+             MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
         end(request);
     }
 }
