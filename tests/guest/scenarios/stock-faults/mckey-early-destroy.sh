@@ -26,6 +26,7 @@ if is_node 1; then
     stall=stall,opcode=$UD_SEND_WITH_IMMEDIATE,nth=1
     sent=$(send_with "$stall,ms=300" "cqp-stall,opcode=$DESTROY_AH,nth=1,ms=2000")
     expect "packets of the control" "$sent" -eq 50
-    expect "packets that mckey sent" "$(send_with "$stall")" -eq 50
+    sent=$(send_with "$stall")
+    expect "packets that mckey sent" "$sent" -eq 50
 fi
 hfi-sim-ctl barrier
