@@ -84,5 +84,5 @@ if sysroot != ''
                       '-Wl,-rpath-link,' + libraries]
 endif
 
-subdir('scripts/guest/agent')
-subdir('tests/guest/programs')
+subdir('guest/agent')
+subdir('guest/programs')

@@ -4,16 +4,19 @@ top = meson.project_source_root()
 bindir = get_option('bindir')
 home = get_option('libexecdir') / 'hfi-sim'
 
+compiled = ['__pycache__']
+foreach package : ['bench', 'check', 'cli', 'cluster', 'images', 'verdict']
+  compiled += package / '__pycache__'
+endforeach
+install_subdir(top / 'hfisim', install_dir: home, exclude_directories: compiled)
 install_subdir(top / 'scripts', install_dir: home,
-               exclude_files: ['coverage', 'lint', 'test'],
-               exclude_directories: ['hfisim/__pycache__',
-                                     'hfisim/bench/__pycache__',
-                                     'hfisim/check/__pycache__'])
+               exclude_files: ['coverage', 'lint', 'test'])
 install_subdir(top / 'tests', install_dir: home,
                exclude_files: ['conftest.py'],
                exclude_directories: ['__pycache__', 'host'])
-install_subdir(top / 'hw', install_dir: home)
-install_subdir(top / 'include', install_dir: home)
+foreach folder : ['adapters', 'guest', 'hw', 'include']
+  install_subdir(top / folder, install_dir: home)
+endforeach
 install_data(top / 'VERSION', top / 'meson.build', top / 'meson_options.txt',
              install_dir: home)
 
@@ -21,7 +24,7 @@ manual = get_option('datadir') / 'doc/hfi-sim'
 install_subdir(top / 'docs', install_dir: manual)
 install_data(top / 'README.md', top / 'CHANGELOG.md', install_dir: manual)
 
-launcher_path = {'PYTHONPATH': top / 'scripts'}
+launcher_path = {'PYTHONPATH': top}
 custom_target(output: 'built',
               command: [find_program('collect'), '@OUTPUT@',
                         get_option('architectures')],
@@ -54,5 +57,18 @@ foreach cpu : get_option('architectures')
   install_symlink('hfi-sim-qemu-' + cpu, install_dir: bindir,
                   pointing_to: to_home / 'built' / cpu / 'bin/qemu-system-' + cpu)
 endforeach
+
+# For "import hfisim", and for pytest to find the plugin.
+site = run_command(find_program('python-folder'), get_option('prefix'),
+                   check: true).stdout().strip()
+to_home = home
+foreach part : site.split('/')
+  to_home = '..' / to_home
+endforeach
+install_symlink('hfisim', install_dir: site, pointing_to: to_home / 'hfisim')
+metadata = site / 'hfi_sim-' + meson.project_version() + '.dist-info'
+install_data('entry_points.txt', install_dir: metadata)
+configure_file(input: 'METADATA.in', output: 'METADATA', install_dir: metadata,
+               configuration: {'version': meson.project_version()})
 
 test('scripts/test', find_program(top / 'scripts/test'), timeout: 0, verbose: true)

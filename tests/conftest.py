@@ -2,14 +2,14 @@
 
 import pytest
 
-from hfisim import sanitizers
+from hfisim import options
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the long tests")
     parser.addoption(
         "--sanitize",
-        choices=sanitizers.KINDS,
+        choices=options.SANITIZERS,
         help="build the C tests, and the scenarios' QEMU, with these checks",
     )
 

@@ -2,6 +2,7 @@
 rdma_wire_sources = files(
   'wire/bridge.c',
   'wire/capture.c',
+  'wire/drops.c',
   'wire/fabric.c',
   'wire/inbound.c',
   'wire/outbound.c',
@@ -39,6 +40,7 @@ if not rdma_crc.found()
 endif
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
+  'common/clock.c',
   'common/device.c',
   'common/fence.c',
   'common/guest.c',

@@ -4,8 +4,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from hfisim import CHECKOUT, host, kernel
+from hfisim import CHECKOUT
 from hfisim.architectures import HOST
+from hfisim.images import host, kernel
 
 HFI_SIM = CHECKOUT / "scripts/hfi-sim"
 # Long enough for a first run, which builds everything.

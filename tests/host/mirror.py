@@ -6,7 +6,7 @@ import http.server
 import subprocess
 import threading
 
-from hfisim import debian
+from hfisim.images import debian
 
 IMAGE = "linux-image-6.99.0-amd64"
 # It has no key, and its faults do not pass with time.

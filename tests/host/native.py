@@ -5,7 +5,8 @@ import json
 import os
 import subprocess
 
-from hfisim import build, sanitizers, steps
+from hfisim import steps
+from hfisim.images import build, sanitizers
 
 
 @functools.cache

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hfisim import usage
 from hfisim.bench import command, report, udp
+from hfisim.cli import usage
 from launcher import hfi_sim
 
 RUNS = {

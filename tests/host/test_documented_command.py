@@ -5,9 +5,10 @@ import re
 import shlex
 import subprocess
 
-from hfisim import CHECKOUT, kernel
+from hfisim import CHECKOUT
 from hfisim.architectures import HOST
-from hfisim.machine import free_endpoints
+from hfisim.cluster.setting import free_endpoints
+from hfisim.images import kernel
 from launcher import LIMIT_SECONDS, hfi_sim, stock_file
 
 INIT = """#!/busybox sh

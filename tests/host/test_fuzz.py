@@ -12,7 +12,8 @@ import pytest
 
 import native
 import recording
-from hfisim import CHECKOUT, cache, sanitizers
+from hfisim import CHECKOUT
+from hfisim.images import cache, sanitizers
 
 # Each device, and the qtests that its first inputs are recorded from.
 DEVICES = {

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from hfisim import CHECKOUT, cache, debian, host, steps
+from hfisim import CHECKOUT, steps
+from hfisim.images import cache, debian, host
 from launcher import hfi_sim
 
 BUILD_SECONDS = 7200

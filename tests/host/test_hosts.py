@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from hfisim import CHECKOUT, build, host
+from hfisim import CHECKOUT
+from hfisim.images import build, host
 from launcher import HFI_SIM, LIMIT_SECONDS
 
 PAGE = (CHECKOUT / "docs/hosts.md").read_text()

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from hfisim import CHECKOUT, VERSION, host
+from hfisim import CHECKOUT, VERSION
+from hfisim.images import host
 from launcher import LIMIT_SECONDS
 
 NOBODY = 65534

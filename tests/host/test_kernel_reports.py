@@ -2,7 +2,7 @@
 
 import pytest
 
-from hfisim.kernel_reports import FATAL, Scanner
+from hfisim.verdict.kernel_reports import FATAL, Scanner
 
 WARNING = [
     "WARNING: CPU: 0 PID: 1 at sdma.c:1",

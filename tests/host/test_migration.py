@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from hfisim.devices import DEVICES, MODELS
+from hfisim.adapters import DEVICES, MODELS
 from launcher import HFI_SIM, LIMIT_SECONDS, hfi_sim
 
 JOB = """

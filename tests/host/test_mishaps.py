@@ -17,7 +17,8 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 import pytest
 
 import mirror as mock
-from hfisim import CHECKOUT, build, cache, folders, launch, options
+from hfisim import CHECKOUT, folders, options
+from hfisim.images import build, cache, preparation
 from launcher import HFI_SIM, WAIT_SECONDS, stock_file, wait_for
 
 LAST_WORDS = {SIGINT: "interrupted", SIGTERM: "terminated", SIGHUP: "hung up"}
@@ -113,7 +114,7 @@ class User:
 
 @pytest.fixture(scope="module")
 def entries():
-    ((guest, products), _) = launch.prepare(options.parse([]))
+    ((guest, products), _) = preparation.prepare(options.parse([]))
     found = [guest.kernel.folder, guest.root.image.parent, products.folder]
     return found + list(cache.root().glob("package/busybox-static-*"))
 
@@ -204,21 +205,23 @@ def test_signal_during_bench(user, number):
     qemu.write_text('#!/bin/sh\n[ "$1" = --version ] || exec sleep 9999\n')
     qemu.chmod(0o755)
     launcher = user.start("bench", "--device", "hfi1", "--qemu", qemu)
-    user.await_process(launcher, "sleep", 2)
+    user.await_process(launcher, "sleep")
     assert "median" in user.end(launcher, number) or number == SIGKILL
 
 
 @signals(SIGINT, SIGKILL)
 def test_signal_during_bare_udp(user, number):
     program = """if True:
-        from hfisim import cli
-        from hfisim.bench import udp
+        import sys
+        from hfisim.bench import command, udp
+        from hfisim.cli.main import main
         udp.SECONDS = udp.LIFETIME_SECONDS = 9999
-        cli.bench.run = lambda _: udp.measure()
-        cli.main(["bench"])
+        command.run = lambda _: udp.measure()
+        sys.argv[1:] = ["bench"]
+        main()
     """
     user.program = [sys.executable, "-c", program]
-    user.env["PYTHONPATH"] = str(CHECKOUT / "scripts")
+    user.env["PYTHONPATH"] = str(CHECKOUT)
     launcher = user.start()
     user.await_process(launcher, "python", 4)
     user.end(launcher, number)

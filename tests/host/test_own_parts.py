@@ -8,9 +8,10 @@ import subprocess
 
 import pytest
 
-from hfisim import debian, host, kernel, kernel_config, steps
+from hfisim import steps
+from hfisim.adapters import DEVICES
 from hfisim.architectures import HOST
-from hfisim.devices import DEVICES
+from hfisim.images import debian, host, kernel, kernel_config, rootfs
 from launcher import LIMIT_SECONDS, hfi_sim, stock_file
 
 RDMAVT = "kernel/drivers/infiniband/sw/rdmavt/rdmavt.ko"
@@ -98,8 +99,12 @@ def test_module_for_another_kernel(tmp_path):
 def test_rdma_core(tmp_path):
     prefix = tmp_path / "own, new"
     assert "no libibverbs" in hfi_sim("setup", "--rdma-core", tmp_path, status=2).stderr
-    with steps.step("fetching rdma-core") as step:
-        host.micromamba(step, ["--prefix", prefix, "--no-deps", "rdma-core", "libnl"])
+    with (
+        steps.step("fetching rdma-core") as step,
+        debian.archive(step, testing=True) as archive,
+    ):
+        archive.unpack(rootfs.NEWEST_RDMA_CORE, tmp_path / "root", dependencies=False)
+    (tmp_path / "root/usr").rename(prefix)
     job = """
         LD_DEBUG=files ibv_devinfo 2>&1 | grep -o 'calling init: .*'
         hfi-sim-pair ib_send_lat -n 10 >&2 && rdma-core-tests test_query_gid$ >&2

@@ -4,8 +4,8 @@ import fnmatch
 
 import pytest
 
+from hfisim.adapters import MODELS
 from hfisim.check import scenarios
-from hfisim.devices import MODELS
 from launcher import hfi_sim
 
 # The longest scenario's own, and a first build.

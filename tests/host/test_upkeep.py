@@ -10,13 +10,15 @@ import time
 
 import pytest
 
-from hfisim import CHECKOUT, VERSION, cache, launch, options, usage
+from hfisim import CHECKOUT, VERSION, options
+from hfisim.cli import usage
+from hfisim.images import cache, preparation
 from launcher import HFI_SIM, hfi_sim
 
 
 @pytest.fixture(scope="module")
 def prepared():
-    (guest, products), _ = launch.prepare(options.parse([]))
+    (guest, products), _ = preparation.prepare(options.parse([]))
     entries = [guest.kernel.folder, guest.root.image.parent, products.folder]
     return [(entry, entry.relative_to(cache.root())) for entry in entries]
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from hfisim import jobs
+from hfisim.cluster import jobs
 from launcher import hfi_sim
 
 

@@ -52,7 +52,7 @@ def failures(output):
 def faulty(tmp_path_factory):
     """Options that put faulty.ko in the job's folder."""
     folder = tmp_path_factory.mktemp("module") / "faulty"
-    shutil.copytree(CHECKOUT / "tests/guest/faulty", folder)
+    shutil.copytree(CHECKOUT / "tests/faulty", folder)
     hfi_sim("build-module", folder)
     return "--share", folder
 

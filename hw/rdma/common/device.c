@@ -8,7 +8,7 @@
 #include "hw/pci/pci_bridge.h"
 #include "hw/rdma/qemu-compat.h"
 #include COMPAT_QDEV_PROPERTIES_H
-#include "migration/vmstate.h"
+#include "migration/blocker.h"
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "qemu/module.h"
@@ -125,6 +125,14 @@ static void add_fault(Object *obj, const char *rules, Error **errp)
     change_faults(RDMA_SIM(obj), rules, true, errp);
 }
 
+static char *get_last_drops(Object *obj, Error **errp)
+{
+    RdmaSim *dev = RDMA_SIM(obj);
+
+    QEMU_LOCK_GUARD(&dev->lock);
+    return dev->port ? wire_port_last_drops(dev->port) : g_strdup("");
+}
+
 static char *get_topology(Object *obj, Error **errp)
 {
     return g_strdup(RDMA_SIM(obj)->wire.direct ? "direct" : "switch");
@@ -196,18 +204,8 @@ static const struct {
                 "replaces them all" },
     { "add-fault", "Set it to add rules, and keep the state of the others" },
     { "counters", "Packet, drop and rule counters, for qom-get" },
+    { "last-drops", "The last packets that were dropped, for qom-get" },
 };
-
-/* QEMU's refusal to migrate quotes this name, so each type has its own. */
-static void rdma_sim_class_base_init(ObjectClass *class, ClassData *data)
-{
-    const VMStateDescription vmstate = {
-        .name = object_class_get_name(class),
-        .unmigratable = true,
-    };
-
-    DEVICE_CLASS(class)->vmsd = g_memdup2(&vmstate, sizeof(vmstate));
-}
 
 static void rdma_sim_class_init(ObjectClass *class, ClassData *data)
 {
@@ -222,6 +220,7 @@ static void rdma_sim_class_init(ObjectClass *class, ClassData *data)
     object_class_property_add_str(class, "add-fault", NULL, add_fault);
     object_class_property_add(class, "counters", "dict", get_counters, NULL,
                               NULL, NULL);
+    object_class_property_add_str(class, "last-drops", get_last_drops, NULL);
     for (int i = 0; i < ARRAY_SIZE(descriptions); i++) {
         object_class_property_set_description(class, descriptions[i].name,
                                               descriptions[i].description);
@@ -243,6 +242,8 @@ static void rdma_sim_finalize(Object *obj)
 
     /* Not sooner: a vCPU may still be on its way into a register handler. */
     g_clear_pointer(&dev->port, wire_port_free);
+    /* A device that failed to realize was never closed. */
+    migrate_del_blocker(&dev->migration_blocker);
     g_free(dev->initial_faults);
     qemu_cond_destroy(&dev->interrupts_sent);
     qemu_mutex_destroy(&dev->lock);
@@ -258,7 +259,6 @@ static const TypeInfo rdma_sim_types[] = {
         .instance_finalize = rdma_sim_finalize,
         .class_size = sizeof(RdmaSimClass),
         .class_init = rdma_sim_class_init,
-        .class_base_init = rdma_sim_class_base_init,
         .interfaces = (InterfaceInfo[]) {
             { INTERFACE_PCIE_DEVICE },
             { }

@@ -9,6 +9,7 @@
 #include COMPAT_AIO_WAIT_H
 #include COMPAT_ADDRESS_SPACES_H
 #include "hw/pci/msix.h"
+#include "migration/blocker.h"
 #include "qapi/error.h"
 #include "qemu/error-report.h"
 #include "qemu/main-loop.h"
@@ -17,6 +18,9 @@
 #include "netdev.h"
 #include "trace.h"
 #include "worker.h"
+
+/* Those that have started. The BQL guards the list. */
+static GSList *adapters;
 
 void rdma_sim_interrupt(RdmaSim *dev, unsigned vector)
 {
@@ -169,6 +173,29 @@ static void on_gather_timer(void *opaque)
     work_and_unlock(dev);
 }
 
+static bool is_idle(RdmaSim *dev)
+{
+    bool idle;
+
+    if (qemu_mutex_trylock(&dev->lock)) {
+        return false;
+    }
+    idle = !qatomic_read(&dev->pacer.woken) &&
+           !qatomic_read(&dev->pacer.gathering) && !dev->sending_interrupts;
+    qemu_mutex_unlock(&dev->lock);
+    return idle;
+}
+
+bool rdma_sim_all_idle(void)
+{
+    for (GSList *each = adapters; each; each = each->next) {
+        if (!is_idle(each->data)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void watch_socket(RdmaSim *dev, IOHandler *handler)
 {
     int fd = wire_fabric_fd(wire_port_fabric(dev->port));
@@ -297,6 +324,18 @@ static const WirePortHost port_host = {
     .warn = warn,
 };
 
+/*
+ * Not by an unmigratable VMState, which would also keep the machine from
+ * loading a state that was saved before it had the adapter.
+ */
+static bool block_migration(RdmaSim *dev, Error **errp)
+{
+    error_setg(&dev->migration_blocker,
+               "State blocked by non-migratable device '%s'",
+               object_get_typename(OBJECT(dev)));
+    return !migrate_add_blocker(&dev->migration_blocker, errp);
+}
+
 bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp)
 {
     ERRP_GUARD();
@@ -316,6 +355,10 @@ bool rdma_sim_open(RdmaSim *dev, NICConf *netdev, Error **errp)
     if (!wire_port_set_rules(dev->port, dev->initial_faults ?: "", false,
                              errp)) {
         error_prepend(errp, "property 'faults': ");
+        g_clear_pointer(&dev->port, wire_port_free);
+        return false;
+    }
+    if (!block_migration(dev, errp)) {
         g_clear_pointer(&dev->port, wire_port_free);
         return false;
     }
@@ -347,6 +390,7 @@ static void on_machine_done(Notifier *notifier, void *data)
         /* No nested event loop runs this one, perhaps under our lock. */
         dev->context = iohandler_get_aio_context();
     }
+    adapters = g_slist_prepend(adapters, dev);
     rdma_sim_fence_add(dev);
     rdma_sim_watch_map(dev);
     rdma_sim_set_pci_link(dev, true);
@@ -391,6 +435,7 @@ static void detach(void *opaque)
 
 void rdma_sim_close(RdmaSim *dev)
 {
+    migrate_del_blocker(&dev->migration_blocker);
     qemu_remove_machine_init_done_notifier(&dev->machine_notifier);
     /* The PCI core can still refuse a device that we have realized. */
     if (!dev->context) {
@@ -417,6 +462,7 @@ void rdma_sim_close(RdmaSim *dev)
     g_clear_pointer(&dev->netdev, rdma_netdev_free);
     rdma_sim_unwatch_map(dev);
     rdma_sim_fence_remove(dev);
+    adapters = g_slist_remove(adapters, dev);
     rdma_sim_set_pci_link(dev, false);
     timer_free(dev->guest_timer);
     qemu_del_vm_change_state_handler(dev->run_state);

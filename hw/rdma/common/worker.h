@@ -18,6 +18,9 @@ static inline const char *rdma_sim_name(RdmaSim *dev)
 /* device.c, under the BQL */
 void rdma_sim_set_pci_link(RdmaSim *dev, bool active);
 
+/* worker.c, under the BQL. Whether no adapter has work to do, or to report. */
+bool rdma_sim_all_idle(void);
+
 /* pacing.c. All but the first need the lock. */
 void rdma_sim_shorten_slices(void *opaque);
 void rdma_sim_gather_doorbells(RdmaSim *dev);

@@ -103,10 +103,13 @@ static void count_sent(Hfi1 *s, const WirePacket *packet,
     s->csr[R_SEND_DATA_VL0_CNT + hfi1_vl_index(vl)] += flits;
 }
 
-static bool drop(Hfi1 *s, const char *source, unsigned n, Hfi1Counter reason)
+static bool drop(Hfi1 *s, const WirePacket *packet, const char *source,
+                 unsigned n, Hfi1Counter reason)
 {
     trace_hfi1_err_send_drop(source, n, hfi1_counter_names[reason]);
     s->counters[reason]++;
+    wire_port_note_dropped_packet(s->dev.port, hfi1_counter_names[reason],
+                                  packet);
     return true;
 }
 
@@ -121,16 +124,16 @@ bool hfi1_egress(Hfi1 *s, uint8_t *buffer, const char *source, unsigned n)
         rdma_sim_guest_error(&s->dev, "%s %u: the %zu bytes after PBC 0x%"
                              PRIx64 " are not a packet of that length", source,
                              n, packet.len, pbc);
-        return drop(s, source, n, HFI1_DROP_TX_MALFORMED);
+        return drop(s, &packet, source, n, HFI1_DROP_TX_MALFORMED);
     }
     if (vl != HFI1_MANAGEMENT_VL && s->link.logical != OPA_PORT_ACTIVE) {
-        return drop(s, source, n, HFI1_DROP_TX_PORT_STATE);
+        return drop(s, &packet, source, n, HFI1_DROP_TX_PORT_STATE);
     }
     if (packet.len > longest_packet(s, vl)) {
         rdma_sim_guest_error(&s->dev, "%s %u: a packet of %zu bytes, where "
                              "SEND_CTRL and SEND_LEN_CHECK allow VL%u %zu",
                              source, n, packet.len, vl, longest_packet(s, vl));
-        return drop(s, source, n, HFI1_DROP_TX_VL);
+        return drop(s, &packet, source, n, HFI1_DROP_TX_VL);
     }
     if (FIELD_EX64(pbc, PBC, FECN) && !header.is_16b) {
         buffer[PBC_SIZE + header.bth + 4] |= BTH_FECN;
@@ -142,7 +145,7 @@ bool hfi1_egress(Hfi1 *s, uint8_t *buffer, const char *source, unsigned n)
             rdma_sim_not_modelled(&s->dev, "the switch's management agent, so "
                                   "a directed-route packet gets no answer");
         }
-        drop(s, source, n, HFI1_DROP_NO_ROUTE);
+        drop(s, &packet, source, n, HFI1_DROP_NO_ROUTE);
     } else if (!wire_port_send(s->dev.port, &packet)) {
         s->csr[R_SEND_WAIT_CNT]++;
         s->csr[R_SEND_WAIT_VL0_CNT + hfi1_vl_index(vl)]++;

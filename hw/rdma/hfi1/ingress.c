@@ -33,6 +33,7 @@ void hfi1_drop_arrival(Hfi1 *s, const Hfi1Arrival *arrival, Hfi1Counter reason)
                                 transport->opcode, transport->psn,
                                 hfi1_counter_names[reason]);
     s->counters[reason]++;
+    wire_port_note_drop(s->dev.port, hfi1_counter_names[reason], transport);
 }
 
 static bool port_takes(Hfi1 *s, const OpaHeader *header)

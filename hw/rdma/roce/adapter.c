@@ -90,6 +90,14 @@ static bool has_peers(RoceAdapter *adapter)
     return false;
 }
 
+static void drop_frame(RoceAdapter *adapter, LanCounter reason,
+                       const WirePacket *packet)
+{
+    adapter->counters[reason]++;
+    wire_port_note_dropped_packet(adapter->dev.port, lan_counter_names[reason],
+                                  packet);
+}
+
 static bool put_on_wire(RoceAdapter *adapter, const uint8_t *frame, size_t len)
 {
     WirePacket packet = { frame, len, .peer = route(adapter, frame) };
@@ -97,9 +105,10 @@ static bool put_on_wire(RoceAdapter *adapter, const uint8_t *frame, size_t len)
     if (!wire_port_send(adapter->dev.port, &packet)) {
         return false;
     }
-    adapter->counters[LAN_DROP_NO_ROUTE] += packet.peer == WIRE_PEER_ALL &&
-                                            !is_multicast_ether_addr(frame) &&
-                                            !has_peers(adapter);
+    if (packet.peer == WIRE_PEER_ALL && !is_multicast_ether_addr(frame) &&
+        !has_peers(adapter)) {
+        drop_frame(adapter, LAN_DROP_NO_ROUTE, &packet);
+    }
     return true;
 }
 
@@ -163,7 +172,7 @@ bool roce_adapter_deliver(void *opaque, const WirePacket *packet)
     }
     outcome = take_frame(adapter, packet);
     if (outcome != LAN_RX_BYTES) {
-        adapter->counters[outcome]++;
+        drop_frame(adapter, outcome, packet);
     }
     return true;
 }
@@ -339,6 +348,20 @@ static bool host_call_has_ended(void *opaque, WireCall call)
     return wire_fabric_call_has_ended(fabric_of(opaque), call);
 }
 
+static void host_dropped(void *opaque, const char *counter,
+                         const RoceHeader *header)
+{
+    RoceAdapter *adapter = opaque;
+    WireTransport transport;
+
+    if (header) {
+        transport.qp = header->qp;
+        transport.psn = header->psn;
+        transport.opcode = header->opcode;
+    }
+    wire_port_note_drop(adapter->dev.port, counter, header ? &transport : NULL);
+}
+
 static const RoceHost engine_host = {
     .now = host_now,
     .dma = host_dma,
@@ -347,6 +370,7 @@ static const RoceHost engine_host = {
     .place = host_place,
     .call = host_call,
     .call_has_ended = host_call_has_ended,
+    .dropped = host_dropped,
 };
 
 static bool open_port(RoceAdapter *adapter, Error **errp)

@@ -183,6 +183,11 @@ void roce_drop(RoceEngine *engine, const RocePacket *packet, RoceCounter why)
     trace_roce_err_drop(packet->header.qp, packet->header.opcode,
                         packet->header.psn, roce_counter_names[why]);
     engine->counters[why]++;
+    if (engine->host->dropped) {
+        engine->host->dropped(engine->opaque, roce_counter_names[why],
+                              why == ROCE_DROP_MALFORMED ? NULL :
+                                                           &packet->header);
+    }
 }
 
 static bool is_from_peer(const RoceQp *qp, const RocePath *path)

@@ -249,32 +249,38 @@ static void enqueue(WireFabric *fabric, WirePeer *peer,
     fabric->unflushed = true;
 }
 
-static void send_to(WireFabric *fabric, WirePeer *peer,
-                    const WirePacket *packet)
+static const char *send_to(WireFabric *fabric, WirePeer *peer,
+                           const WirePacket *packet)
 {
     WireOutbound *out = &peer->out[packet->lane];
+    WireCounter drop;
 
     if (!peer->node->present) {
-        fabric->counters[WIRE_DROP_PEER_ABSENT]++;
+        drop = WIRE_DROP_PEER_ABSENT;
     } else if (out->stalled || out->queued >= QUEUE_LIMIT) {
-        fabric->counters[WIRE_DROP_PEER_STALLED]++;
+        drop = WIRE_DROP_PEER_STALLED;
     } else {
         enqueue(fabric, peer, packet);
+        return NULL;
     }
+    fabric->counters[drop]++;
+    return wire_counter_names[drop];
 }
 
-void wire_fabric_send(WireFabric *fabric, const WirePacket *packet)
+const char *wire_fabric_send(WireFabric *fabric, const WirePacket *packet)
 {
+    const char *drop = NULL;
+
     if (packet->peer != WIRE_PEER_ALL) {
-        send_to(fabric, wire_peer(fabric, packet->peer), packet);
-        return;
+        return send_to(fabric, wire_peer(fabric, packet->peer), packet);
     }
     for (int i = 0; i < fabric->peer_count; i++) {
         /* An absent node is in no multicast group, so it misses nothing. */
         if (fabric->peers[i].node->present) {
-            send_to(fabric, &fabric->peers[i], packet);
+            drop = send_to(fabric, &fabric->peers[i], packet) ?: drop;
         }
     }
+    return drop;
 }
 
 static bool has_room(const WirePeer *peer, WireLane lane)

@@ -8,11 +8,16 @@
 #include "qapi/error.h"
 #include "hw/rdma/port.h"
 #include "capture.h"
+#include "drops.h"
 #include "rule.h"
 #include "trace.h"
 
 /* Packets to ourselves wait here, and the sender waits at this many. */
 #define LOOPBACK_DEPTH 64
+
+#define DROP_BY_RULE    "drop-by-rule"
+#define DROP_LINK_DOWN  "drop-link-down"
+#define DROP_HELD_LIMIT "drop-held-limit"
 
 /* A copy of a packet that a rule holds back, or that waits for the device. */
 typedef struct HeldPacket {
@@ -48,7 +53,30 @@ struct WirePort {
     uint64_t dropped_by_rule;
     uint64_t dropped_link_down;
     uint64_t dropped_held_limit;
+    WireDrops last_drops;
 };
+
+void wire_port_note_drop(WirePort *port, const char *counter,
+                         const WireTransport *transport)
+{
+    wire_drops_add(&port->last_drops, port->host->guest_now(port->opaque),
+                   counter, transport);
+}
+
+void wire_port_note_dropped_packet(WirePort *port, const char *counter,
+                                   const WirePacket *packet)
+{
+    WireTransport transport;
+    bool known = port->ops->family->transport(packet, &transport);
+
+    wire_port_note_drop(port, counter, known ? &transport : NULL);
+}
+
+char *wire_port_last_drops(const WirePort *port)
+{
+    return wire_drops_text(&port->last_drops,
+                           port->host->guest_now(port->opaque));
+}
 
 static WireRule *rule_at(const WirePort *port, int index)
 {
@@ -199,6 +227,7 @@ static HeldPacket *hold(WirePort *port, GQueue *queue, const WirePacket *packet)
 {
     if (queue->length >= WIRE_MAX_HELD_PACKETS) {
         port->dropped_held_limit++;
+        wire_port_note_dropped_packet(port, DROP_HELD_LIMIT, packet);
         return NULL;
     }
     g_queue_push_tail(queue, copy_packet(packet));
@@ -224,6 +253,7 @@ static void forward(WirePort *port, const WirePacket *packet,
 
     if (!wire_port_carrier(port)) {
         port->dropped_link_down++;
+        wire_port_note_dropped_packet(port, DROP_LINK_DOWN, packet);
         return;
     }
     if (direction == WIRE_RX) {
@@ -243,7 +273,11 @@ static void forward(WirePort *port, const WirePacket *packet,
     } else if (is_self(port, packet->peer)) {
         wire_port_loop_back(port, packet);
     } else {
-        wire_fabric_send(port->fabric, packet);
+        const char *drop = wire_fabric_send(port->fabric, packet);
+
+        if (drop) {
+            wire_port_note_dropped_packet(port, drop, packet);
+        }
     }
 }
 
@@ -304,6 +338,7 @@ static void apply_rules(WirePort *port, const WirePacket *packet,
     }
     if (verdict.drop) {
         port->dropped_by_rule++;
+        wire_port_note_dropped_packet(port, DROP_BY_RULE, packet);
         return;
     }
     if (verdict.corrupt) {
@@ -514,9 +549,9 @@ void wire_port_counters(const WirePort *port, WireCounterFunc *func,
 
     wire_list_counters(func, opaque, wire_counter_names, counters,
                        WIRE_COUNTER_COUNT);
-    func(opaque, "drop-by-rule", port->dropped_by_rule);
-    func(opaque, "drop-link-down", port->dropped_link_down);
-    func(opaque, "drop-held-limit", port->dropped_held_limit);
+    func(opaque, DROP_BY_RULE, port->dropped_by_rule);
+    func(opaque, DROP_LINK_DOWN, port->dropped_link_down);
+    func(opaque, DROP_HELD_LIMIT, port->dropped_held_limit);
     for (int i = 0; i < port->rules->len; i++) {
         g_autofree char *matches = g_strdup_printf("rule-%d-matches", i + 1);
         g_autofree char *hits = g_strdup_printf("rule-%d-hits", i + 1);

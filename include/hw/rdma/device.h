@@ -69,6 +69,7 @@ struct RdmaSim {
     uint32_t seed;
 
     const RdmaSimClass *class;
+    Error *migration_blocker;
     RdmaNetdev *netdev;     /* NULL on a fabric */
     bool behind_iommu;
     IOThread *iothread;     /* NULL behind an IOMMU, or with a netdev */

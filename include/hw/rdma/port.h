@@ -11,6 +11,7 @@
 
 #define WIRE_MAX_RULES          64
 #define WIRE_MAX_HELD_PACKETS   4096
+#define WIRE_DROPS_KEPT         16
 #define WIRE_FAULT_ARGS         2
 #define WIRE_FAULT_ARG_UNSET    (-1)
 
@@ -138,5 +139,15 @@ const int64_t *wire_port_operation(WirePort *port, int index,
 
 void wire_port_counters(const WirePort *port, WireCounterFunc *func,
                         void *opaque);
+
+/*
+ * Remember a packet that was dropped under @counter, a name that lasts.
+ * @transport is NULL if the packet has no such header.
+ */
+void wire_port_note_drop(WirePort *port, const char *counter,
+                         const WireTransport *transport);
+void wire_port_note_dropped_packet(WirePort *port, const char *counter,
+                                   const WirePacket *packet);
+char *wire_port_last_drops(const WirePort *port);
 
 #endif

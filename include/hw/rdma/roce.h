@@ -333,6 +333,9 @@ typedef struct RoceHost {
     /* A roll call, with no peer if there is no process to wait for. */
     WireCall (*call)(void *opaque, const uint8_t *destination_mac);
     bool (*call_has_ended)(void *opaque, WireCall call);
+    /* Optional: told of each dropped packet. A malformed one has no header. */
+    void (*dropped)(void *opaque, const char *counter,
+                    const RoceHeader *header);
 } RoceHost;
 
 /* None of these may call back into the engine, but to look something up. */

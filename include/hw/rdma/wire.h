@@ -124,12 +124,12 @@ uint32_t wire_fabric_window(const WireFabric *fabric);
 void wire_fabric_announce(WireFabric *fabric);
 
 /*
- * wire_fabric_send() always takes the packet, and drops it under a counter if
- * it must. A sender that can wait asks wire_fabric_has_room() first.
+ * wire_fabric_send() always takes the packet. If it must drop it, it returns
+ * the counter's name. A sender that can wait asks wire_fabric_has_room() first.
  * Packets gather in datagrams until wire_fabric_flush().
  */
 bool wire_fabric_has_room(WireFabric *fabric, int peer, WireLane lane);
-void wire_fabric_send(WireFabric *fabric, const WirePacket *packet);
+const char *wire_fabric_send(WireFabric *fabric, const WirePacket *packet);
 void wire_fabric_flush(WireFabric *fabric);
 bool wire_fabric_is_unflushed(const WireFabric *fabric);
 /* Where to build the next data packet, to save a copy, or NULL. */

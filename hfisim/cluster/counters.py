@@ -1,0 +1,34 @@
+"""Reads the counters of a node's adapters."""
+
+import re
+
+from . import hotplug
+from .vm import Vm
+
+
+async def read(node: Vm, adapter: int) -> dict[str, int]:
+    counters = await node.qmp("qom-get", path=f"rdma{adapter}", property="counters")
+    return dict(sorted(counters.items()))
+
+
+async def collect(node: Vm) -> dict[str, dict[str, int]]:
+    """Every adapter's. They are also recorded, since the caller may now lose them."""
+    collected: dict[str, dict[str, int]] = {}
+    if not node.machine.node.device.qemu_type:
+        return collected
+    for adapter in range(node.machine.setting.options.adapters):
+        if not await hotplug.is_plugged(node, adapter):
+            continue
+        name = f"rdma{adapter}"
+        rules = await node.qmp("qom-get", path=name, property="faults")
+        collected[name] = await read(node, adapter)
+        node.model_log.record(re.findall("[^;]+", rules), collected[name])
+    return collected
+
+
+async def last_drops(node: Vm) -> list[str]:
+    lines = []
+    for name in await collect(node):
+        text = await node.qmp("qom-get", path=name, property="last-drops")
+        lines += [f"{name}: {line}" for line in text.splitlines()]
+    return lines

@@ -1,0 +1,1 @@
+"""Turns what kernels and adapters reported into typed failures."""
