@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import CHECKOUT
 from .architectures import ARCHITECTURES, Architecture
@@ -37,7 +38,10 @@ class Device:
 
 def _read(manifest: Path) -> Device:
     entries = tomllib.loads(manifest.read_text())
-    fields = {key.replace("-", "_"): value for key, value in entries.items()}
+    fields: dict[str, Any] = {
+        key.replace("-", "_"): tuple(value) if isinstance(value, list) else value
+        for key, value in entries.items()
+    }
     return Device(manifest.parent, ARCHITECTURES[fields["architectures"][0]], **fields)
 
 

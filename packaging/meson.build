@@ -11,9 +11,9 @@ endforeach
 install_subdir(top / 'hfisim', install_dir: home, exclude_directories: compiled)
 install_subdir(top / 'scripts', install_dir: home,
                exclude_files: ['coverage', 'lint', 'test'])
-install_subdir(top / 'tests', install_dir: home,
-               exclude_files: ['conftest.py'],
-               exclude_directories: ['__pycache__', 'host'])
+foreach folder : ['fuzz', 'qtest', 'unit']
+  install_subdir(top / 'tests' / folder, install_dir: home / 'tests')
+endforeach
 foreach folder : ['adapters', 'guest', 'hw', 'include']
   install_subdir(top / folder, install_dir: home)
 endforeach

@@ -1,12 +1,14 @@
-"""The --long and --sanitize flags, and the line that ends a run."""
+"""The --long, --shard and --sanitize flags, and the line that ends a run."""
 
 import pytest
 
-from hfisim import options
+from hfisim import UsageError, options
+from hfisim.check import scenarios
 
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the long tests")
+    parser.addoption("--shard", default="1/1", metavar="I/N", help="every N-th test")
     parser.addoption(
         "--sanitize",
         choices=options.SANITIZERS,
@@ -14,7 +16,12 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    try:
+        items[:] = scenarios.shard(items, config.getoption("--shard"))
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from error
     if not config.getoption("--long"):
         for item in items:
             if item.get_closest_marker("long"):

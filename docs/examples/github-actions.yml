@@ -34,7 +34,7 @@ jobs:
           path: |
             /var/cache/ci/hfi-sim/build
             /var/cache/ci/hfi-sim/root
-          key: hfi-sim-${{ matrix.device }}-${{ hashFiles('hfi-sim/hw/**', 'hfi-sim/scripts/**') }}
+          key: hfi-sim-${{ matrix.device }}-${{ hashFiles('hfi-sim/hw/**', 'hfi-sim/guest/**', 'hfi-sim/hfisim/**') }}
       - name: Build the kernel
         run: |
           hfi-sim/scripts/hfi-sim kernel-config --device "$DEVICE" >hfi-sim.config

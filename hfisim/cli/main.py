@@ -100,6 +100,9 @@ def _status(words: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     signals.install()
+    # Or a file of ours would take its number, and be read as a command's input.
+    if sys.stdin is None:
+        os.open(os.devnull, os.O_RDONLY)
     try:
         status = _status(sys.argv[1:])
     except signals.Interrupted:

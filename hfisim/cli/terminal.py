@@ -37,8 +37,11 @@ def size() -> tuple[int, int] | None:
 def shell() -> tuple[list[str], dict[str, str]]:
     """The command and its variables."""
     if not size():
-        return ["bash"], {}
-    return ["bash", "--norc"], {"PS1": PROMPT, "TERM": os.environ.get("TERM", "dumb")}
+        return ["/bin/bash"], {}
+    return ["/bin/bash", "--norc"], {
+        "PS1": PROMPT,
+        "TERM": os.environ.get("TERM", "dumb"),
+    }
 
 
 class Keyboard:

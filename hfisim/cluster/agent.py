@@ -38,6 +38,9 @@ STATUS = re.compile(rb"[0-9]{1,3}")
 # As a shell gives it.
 STATUS_NOT_RUN = 126
 NO_INPUT, PIPED_INPUT = "none", "pipe"
+PATH = "/run/hfi-sim/bin:/usr/sbin:/usr/bin"
+# For our own commands, whatever --env has set.
+OWN_ENVIRONMENT = {"PATH": PATH}
 
 # Takes "stdout" or "stderr", and the bytes.
 Sink = Callable[[str, bytes], None]
@@ -156,7 +159,9 @@ class Agent:
             self.send("input", command.number, data[start : start + MOST_TEXT])
         return True
 
-    async def capture(self, *words: str, input: bytes = b"") -> Captured:
+    async def capture(
+        self, *words: str, input: bytes = b"", env: Mapping[str, str] = OWN_ENVIRONMENT
+    ) -> Captured:
         """For the launcher's own commands. The caller bounds the wait."""
         kept = {"stdout": bytearray(), "stderr": bytearray()}
 
@@ -164,7 +169,7 @@ class Agent:
             kept[stream] += data[: MOST_OUTPUT - len(kept[stream])]
 
         kind = PIPED_INPUT if input else NO_INPUT
-        command = self.start(Invocation(words, input=kind), keep)
+        command = self.start(Invocation(words, env, kind), keep)
         if input and await self.write(command, input):
             await self.write(command, b"")
         await self._changes.until(lambda: command.status is not None)

@@ -9,11 +9,11 @@ from ..errors import JobError
 from ..images.own_kernel import Module
 from ..images.own_rdma_core import MOUNT_POINT
 from ..options import NodeOptions
+from .agent import PATH
 from .machine import ROCE_MTU, Machine
 from .vm import Phase, Vm
 
 LIBEXEC = "/run/hfi-sim/libexec"
-PATH = "/run/hfi-sim/bin:/usr/sbin:/usr/bin"
 SEED_BYTES = 32
 # Drivers sleep in their probes, and look at the link once a second. It is short of
 # any of their timeouts, should a guest be waiting for something outside it.
@@ -98,7 +98,11 @@ async def _load_drivers(node: Vm) -> None:
         await _own_module(node, "install", module.name, module.code)
     tags = [tag for tag, _, _ in node.machine.folders]
     node.skip_idle_time(SKIPPED_SECONDS)
-    _take_names(node, await _succeed(node, f"{LIBEXEC}/prepare", *tags))
+    # It starts the SSH server, whose sessions are to have the node's own PATH.
+    prepared = await node.agent.capture(f"{LIBEXEC}/prepare", *tags, env={})
+    if prepared.status:
+        raise JobError(prepared.complaint)
+    _take_names(node, prepared.stdout.decode(errors="replace"))
     node.skip_idle_time(0)
     for module in node.modules.values():
         node.machine.setting.say(await _confirm(node, module))
@@ -116,7 +120,7 @@ async def bring_up(node: Vm) -> None:
     except JobError as error:
         node.complain(f"could not start: {error}")
         return
-    # Last, so that a PATH of the user's does not disturb our scripts.
+    # Last, so that the user's variables do not disturb the bring-up.
     agent.set_environment(machine.node.environment)
     # Once the monitor has answered, the guest's clock leaps no more.
     await node.qmp("query-status")

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import folders, steps
 from .. import options as flags
-from ..errors import ClusterError, UsageError
+from ..errors import ClusterError, JobTimeoutError, UsageError
 from ..images import preparation
 from ..options import Options
 from ..verdict import outcome as outcomes
@@ -25,6 +25,9 @@ from .setting import Setting, free_endpoints, output_folder
 from .snapshots import BootError, Snapshots
 from .supervisor import EndedError, Supervisor
 from .vm import Phase
+
+# pytest then shows the line of the user's test, and not ours.
+__tracebackhide__ = True
 
 # What only the command line can do.
 NOT_FOR_PYTHON = ("dry_run", "gdb", "repeat", "shell_on_failure")
@@ -69,6 +72,7 @@ class Cluster:
         self._runner = Runner()
         self._examiner: Examiner | None = None
         self._life: contextlib.AbstractContextManager[None] | None = None
+        self._said: set[str] = set()
         self._can_go_on = True
         self._is_diagnosed = False
 
@@ -153,6 +157,11 @@ class Cluster:
         """For the launcher's own commands: run a coroutine in the cluster's loop."""
         return self._runner.call(work)
 
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message)
+
     def _start_nodes(self, machines: Sequence[Machine]) -> None:
         self._examiner = Examiner(self._runner.get(lambda: Supervisor(machines)))
         try:
@@ -227,21 +236,24 @@ class Cluster:
         """It ends the cluster, and so belongs in the result."""
         with contextlib.suppress(ClusterError, OSError):
             outcome = self._runner.get(lambda: judgement.so_far(self._supervisor))
+            summary = f"{type(error).__name__}: {error}".partition("\n")[0]
+            # Only the examiner's errors come with a diagnosis.
             if self.examiner.where not in str(error):
-                error.add_note(
-                    "\n".join([*outcome.explanation(), self.diagnose()]).strip()
-                )
-                error.add_note(self.examiner.where)
+                lines = [*outcome.explanation(), self.diagnose(), self.examiner.where]
+                error.add_note("\n".join(filter(None, lines)))
+                outcome.failures.append(Failure(Kind.JOB, summary))
+            elif isinstance(error, JobTimeoutError):
+                outcome.failures.insert(0, Failure(Kind.TIMEOUT, summary))
+            elif not outcome.failures:
+                outcome.failures.append(Failure(Kind.LOST, summary))
             outcome.diagnosis = self.examiner.diagnosis
-            first_line = f"{type(error).__name__}: {error}".partition("\n")[0]
-            outcome.failures.append(Failure(Kind.JOB, first_line))
             self.outcome = outcome
             outcome.save(self.output)
 
     def _conclude(self, outcome: Outcome) -> None:
         self.outcome = outcome
         for note in outcome.notes:
-            self.say(note)
+            self._say_once(note)
         if not outcome.failures:
             folders.require_room(self.output)
         outcome.save(self.output)
@@ -263,7 +275,7 @@ class Cluster:
             contextlib.closing(Snapshots(self._runner)) as snapshots,
         ):
             endpoints = free_endpoints(len(options.nodes) * options.adapters)
-            setting = Setting(options, runtime, self.output, endpoints, self.say)
+            setting = Setting(options, runtime, self.output, endpoints, self._say_once)
             for products in {each.architecture: each for _, each in prepared}.values():
                 setting.stage(products)
             machines = machines_of(setting, prepared)

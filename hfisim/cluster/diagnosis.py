@@ -19,7 +19,7 @@ RESOURCES = "rdma link; rdma resource; rdma resource show qp; rdma resource show
 CORES = "/var/crash"
 MOST_CORES = 4
 # Of the summary. The files have everything.
-NODES_SHOWN, LINES_SHOWN, FRAMES_SHOWN, COLUMNS = 4, 12, 4, 200
+NODES_SHOWN, LINES_SHOWN, FRAMES_SHOWN, COLUMNS = 4, 8, 4, 200
 
 
 async def _ask(node: Vm, seconds: float, *words: str) -> bytes | None:

@@ -31,7 +31,7 @@ def _start(node: Vm, job: Job) -> None:
 
     node.agent.write_file(SCRIPT, job.script)
     node.agent.start(
-        Invocation(["bash", SCRIPT]), node.output.take, ended, lingers=True
+        Invocation(["/bin/bash", SCRIPT]), node.output.take, ended, lingers=True
     )
     node.enter(Phase.RUNNING)
 

@@ -10,11 +10,14 @@ from .. import options
 from ..errors import CommandError, UsageError
 from ..images import own_kernel
 from . import bringup, clock, copying
-from .agent import NO_INPUT, PIPED_INPUT, Invocation
+from .agent import NO_INPUT, OWN_ENVIRONMENT, PIPED_INPUT, Invocation
 from .examiner import Examiner
-from .process import Process, Result, default_timeout, require_success
+from .process import BASH, Process, Result, default_timeout, require_success
 from .runner import Runner
 from .vm import Vm
+
+# pytest then shows the line of the user's test, and not ours.
+__tracebackhide__ = True
 
 # A string is for bash. A list is a program and its arguments, which stay as they are.
 Command = str | Sequence[object]
@@ -32,7 +35,7 @@ grep -qE "^ *[0-9]+: [0-9A-F]+:{port:04X} [0:]+ 0A " /proc/net/tcp /proc/net/tcp
 
 
 def invocation(command: Command, env: Environment, input: str = NO_INPUT) -> Invocation:
-    words = ["bash", "-c", command] if isinstance(command, str) else map(str, command)
+    words = [*BASH, command] if isinstance(command, str) else map(str, command)
     settings = [f"{name}={value}" for name, value in (env or {}).items()]
     return Invocation(list(words), dict(map(options.variable, settings)), input)
 
@@ -168,14 +171,17 @@ class Node:
         """Until something listens there, by TCP or by rdma_cm."""
 
         def listens() -> bool:
-            return not self.run(IS_LISTENING.format(port=port), timeout=timeout).status
+            script = IS_LISTENING.format(port=port)
+            return not self.run(script, env=OWN_ENVIRONMENT, timeout=timeout).status
 
         silent = f"nothing on {self.name} listens on port {port}"
         wait_until(self._runner, self._examiner, listens, timeout, lambda: silent)
 
     def _start_copy(self, words: Sequence[str]) -> Process:
         limit = default_timeout(self._examiner)
-        return self.start(words, stdin=True, streamed=True, timeout=limit)
+        return self.start(
+            words, env=OWN_ENVIRONMENT, stdin=True, streamed=True, timeout=limit
+        )
 
     def copy_to(self, source: AnyPath, target: AnyPath = ".") -> None:
         """From the host to this node."""

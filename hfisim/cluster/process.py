@@ -18,10 +18,14 @@ from .runner import Runner
 from .supervisor import EndedError
 from .vm import Vm
 
+# pytest then shows the line of the user's test, and not ours.
+__tracebackhide__ = True
+
 # A streamed command is held up while so much of its output is unread.
 MOST_UNREAD = 1 << 20
 SHOWN_CHARACTERS = 4000
 DEFAULT_SECONDS = 600
+BASH = ("/bin/bash", "-c")
 
 Value = TypeVar("Value")
 
@@ -49,7 +53,7 @@ def require_success(results: Sequence[Result]) -> None:
 
 
 def describe(words: Sequence[str]) -> str:
-    text = words[2] if list(words[:2]) == ["bash", "-c"] and words[2:] else ""
+    text = words[2] if tuple(words[:2]) == BASH and words[2:] else ""
     return " ".join((text or shlex.join(words)).split())[:200]
 
 

@@ -87,6 +87,6 @@ def prune() -> None:
     for place_in_line, folder in enumerate(
         cache.by_last_use(cache.root() / KIND)[::-1]
     ):
-        total += sum(path.stat().st_blocks * 512 for path in folder.iterdir())
+        total += sum(path.stat().st_blocks * 512 for path in folder.glob("*"))
         if total > MOST_BYTES and place_in_line:
             cache.remove(folder)

@@ -120,8 +120,8 @@ class Snapshots:
         return None if node.kernel_log.has_leapt else outcome
 
     def _make(self, machine: Machine, drivers: Sequence[str], key: str) -> None:
-        what = f"with {', '.join(drivers)} loaded" if drivers else "of the booted guest"
-        machine.setting.say(f"saving a snapshot {what}")
+        what = f"with {', '.join(drivers)} loaded" if drivers else "once it has booted"
+        machine.setting.say(f"saving a snapshot of {machine.node.name} {what}")
         place = snapshot_files.place(key)
         shutil.rmtree(place, ignore_errors=True)
         with cache.filling(place) as folder:

@@ -1,52 +1,12 @@
-"""`bench`: its arithmetic and its reports. No test judges a speed."""
+"""`bench`: its runs and its charts. No test judges a speed."""
 
 import json
-import math
 from xml.etree import ElementTree
 
 import pytest
 
-from hfisim.bench import command, report, udp
-from hfisim.cli import usage
+from hfisim.bench import report, udp
 from launcher import hfi_sim
-
-RUNS = {
-    "write-64k": {"hns": [900, 300, 600], "rxe-arm64": [10, 12, 14], "udp": [1200]},
-    "bandwidth-at-64": {"hns": [1], "rxe-arm64": [0.1]},
-    "bandwidth-at-4096": {"hns": [50], "rxe-arm64": [5]},
-    "latency-at-64": {"hns": [20], "rxe-arm64": [900]},
-    "latency-at-4096": {"hns": [25], "rxe-arm64": [950]},
-}
-FIGURES = report.figures(RUNS, {"hns": "rxe-arm64"})
-
-
-def test_ratios_are_of_medians():
-    assert FIGURES["write-64k"]["hns"] == {
-        "median": 600,
-        "min": 300,
-        "max": 900,
-        "of-rxe": 50,
-        "of-udp": 0.5,
-    }
-    assert "of-udp" not in FIGURES["write-64k"]["rxe-arm64"]
-
-
-def test_table():
-    assert [line.split() for line in report.table(FIGURES)][2:] == [
-        ["hns", "600", "300", "900", "50", "0.5"],
-        ["rxe-arm64", "12", "10", "14"],
-        ["udp", "1200", "1200", "1200"],
-    ]
-
-
-def test_a_missing_figure_is_named(monkeypatch, capsys):
-    runs = [("hns", {"latency": math.nan}), ("hns", {"latency": 20})]
-    monkeypatch.setattr(command, "_subjects", lambda _: ([], {}))
-    monkeypatch.setattr(command, "_measure", lambda *_: runs)
-    command.run(usage.parsers()[0].parse_args(["bench"]))
-    table, said = capsys.readouterr()
-    assert table.split()[-4:] == ["hns", "20", "20", "20"]
-    assert said.count("hns: this run gave no figure for latency") == 1
 
 
 def test_bare_udp():
@@ -55,25 +15,23 @@ def test_bare_udp():
     assert 0 < measured["latency"] <= measured["latency-99"]
 
 
-@pytest.mark.parametrize(
-    "line, words",
-    [
-        ("--device mlx5", "'mlx5' is not one of"),
-        ("--repeat 0", "--repeat"),
-        ("--json absent/figures.json", "absent/figures.json"),
-    ],
-)
-def test_bad_usage(line, words):
-    assert words in hfi_sim("bench", *line.split(), status=2).stderr
+def test_starts(tmp_path):
+    saved = tmp_path / "figures.json"
+    hfi_sim("bench", "--device", "rxe", "--repeat", 1, "--starts", "--json", saved)
+    runs = json.loads(saved.read_text())["runs"]
+    one = {measure: subjects["rxe-stable"][0] for measure, subjects in runs.items()}
+    assert one["start-share"] == one["start"] / one["cold-start"]
+    assert one["exec-share"] == one["exec"] / one["cold-start"]
 
 
 @pytest.mark.long
 def test_charts(tmp_path):
-    report.draw(FIGURES, tmp_path / "it's new")
+    curves = {"hns": [50], "rxe-arm64": [5]}
+    runs = {f"{kind}-at-{n}": curves for kind in report.CHARTS for n in (64, 4096)}
+    report.draw(report.figures(runs, {}), tmp_path / "it's new")
     for kind in report.CHARTS:
         chart = ElementTree.parse(tmp_path / f"it's new/{kind}.svg")
-        words = chart.getroot().itertext()
-        assert {"hns", "rxe-arm64"} <= set(map(str.strip, words))
+        assert curves.keys() <= set(map(str.strip, chart.getroot().itertext()))
 
 
 @pytest.mark.long

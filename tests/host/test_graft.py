@@ -88,7 +88,7 @@ def test_default_configuration(suite):
     page = (CHECKOUT / "docs/install.md").read_text()
     tested = run("sh", "-c", re.search(r"^build/pyvenv/.*", page, re.M)[0])
     assert tested.returncode == 0, tested.stdout[-6000:]
-    assert re.search(r"^Ok: +8 *$", tested.stdout, re.M)
+    assert re.search(r"^Ok: +10 *$", tested.stdout, re.M)
 
     qemu = tree / "build/qemu-system-x86_64"
     for device in ("hfi1", "irdma-gen2", "irdma-gen3"):

@@ -73,9 +73,20 @@ def do_the_main_jobs(as_user, program):
     assert "QEMU emulator version" in as_user(program, "--version")
 
 
-def examine_prefix(as_user, prefix):
+def use_from_python(as_user, place, *python):
+    """The guide's own example. Nothing tells pytest of the plugin."""
+    example = shutil.copy(CHECKOUT / "docs/examples/test_rdma.py", place)
+    report = as_user(*python, "-m", "pytest", "-p", "no:cacheprovider", example)
+    assert " passed in " in report
+    where = as_user(*python, "-c", "import hfisim; print(hfisim.CHECKOUT)")
+    assert where.startswith(str(place))
+
+
+def examine_prefix(as_user, place, prefix, site):
     program = prefix / "bin/hfi-sim"
     do_the_main_jobs(as_user, program)
+    path = [f"PYTHONPATH={site}"] if site else []
+    use_from_python(as_user, place, "env", *path, host.PYTHON)
     assert "missing" not in as_user(program, "doctor")
     assert not list(prefix.glob("bin/qemu*")) and not (prefix / "share/qemu").exists()
 
@@ -96,18 +107,20 @@ def examine_prefix(as_user, prefix):
         file = prefix / "share/bash-completion/completions/hfi-sim"
         return as_user("bash", "-c", script, file, "hfi-sim", *words).split()
 
-    assert complete("c") == ["check", "clean"]
+    assert complete("c") == ["check", "cp", "ctl", "clean"]
     assert complete("check", "--ju") == ["--junit"]
     assert complete("run", "--device", "ir") == ["irdma-gen2", "irdma-gen3"]
 
 
 def test_meson_install(source, place, as_user):
     host.require(["man-db", "meson"])
-    prefix = place / "prefix"
+    # Python looks there by itself.
+    prefix = place / "home/.local"
     run("meson", "setup", "build", f"--prefix={prefix}", cwd=source)
     run("meson", "install", "-C", "build", cwd=source)
     shutil.rmtree(source)
-    examine_prefix(as_user, prefix)
+    examine_prefix(as_user, place, prefix, None)
+    shutil.rmtree(prefix)
 
 
 def test_debian_package(source, place, as_user):
@@ -119,14 +132,38 @@ def test_debian_package(source, place, as_user):
     package = source.with_name(f"hfi-sim_{VERSION}_amd64.deb")
     assert "libglib2.0" in run("dpkg-deb", "--field", package, "Depends")
     run("dpkg-deb", "--extract", package, place / "package")
-    examine_prefix(as_user, place / "package/usr")
+    prefix = place / "package/usr"
+    examine_prefix(as_user, place, prefix, prefix / "lib/python3/dist-packages")
 
 
-def test_clone(source, place, as_user):
+@pytest.fixture
+def origin(source, place, as_user):
+    """A git URL, which is the user's."""
     host.require(host.BUILD_PACKAGES)
-    origin = place / "origin.git"
-    run("git", "clone", "--bare", source, origin)
-    run("chown", "-R", f"--reference={place / 'home'}", origin)
+    folder = Path(tempfile.mkdtemp(suffix=".git", dir=place))
+    run("git", "clone", "--bare", source, folder)
+    run("chown", "-R", f"--reference={place / 'home'}", folder)
     shutil.rmtree(source)
-    as_user("git", "clone", origin.as_uri(), "clone")
+    return folder.as_uri()
+
+
+def test_clone(origin, place, as_user):
+    as_user("git", "clone", origin, "clone")
     do_the_main_jobs(as_user, place / "home/clone/scripts/hfi-sim")
+
+
+@pytest.mark.parametrize("kind", ["checkout", "url"])
+def test_pip(kind, origin, place, as_user):
+    host.require(["python3-setuptools-whl", "python3-wheel-whl"])
+    venv, checkout = place / f"home/venv-{kind}", place / "home/checkout"
+    as_user(host.PYTHON, "-m", "venv", "--system-site-packages", venv)
+    as_user("git", "clone", origin, checkout)
+    offline = ["--no-index", "--find-links=/usr/share/python-wheels"]
+    wanted = checkout if kind == "checkout" else f"git+{origin}"
+    as_user(venv / "bin/pip", "install", *offline, wanted)
+    assert as_user("git", "-C", checkout, "status", "--short") == ""
+    shutil.rmtree(checkout)
+    # Or the build of an earlier case would hide a file that the package lacks.
+    shutil.rmtree(place / "home/.cache/hfi-sim/build", ignore_errors=True)
+    do_the_main_jobs(as_user, venv / "bin/hfi-sim")
+    use_from_python(as_user, place, venv / "bin/python")

@@ -17,119 +17,15 @@ from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 import pytest
 
 import mirror as mock
-from hfisim import CHECKOUT, folders, options
-from hfisim.images import build, cache, preparation
-from launcher import HFI_SIM, WAIT_SECONDS, stock_file, wait_for
+from hfisim import CHECKOUT, folders
+from hfisim.images import build, cache
+from launcher import HFI_SIM, stock_file, wait_for
+from users import LAST_WORDS, leave_free, small_disk
 
-LAST_WORDS = {SIGINT: "interrupted", SIGTERM: "terminated", SIGHUP: "hung up"}
 AWKWARD = """a b,c=d 'e' "f" $g é"""
 ONE_NODE = ("run", "--nodes", 1)
 RDMAVT = "kernel/drivers/infiniband/sw/rdmavt/rdmavt.ko"
-# Whoever runs the tests may ignore some. env takes no program with a "=" in its path.
-WITH_SIGNALS = ("env", "--default-signal", "setpriv", "--")
 long = pytest.mark.long
-
-
-class User:
-    def __init__(self, home):
-        self.home = home
-        self.cache = home / "cache/hfi-sim"
-        self.tmp = home / "tmp"
-        self.program = [HFI_SIM]
-        self.env = os.environ | {"XDG_CACHE_HOME": str(self.cache.parent)}
-        self.env |= {"TMPDIR": str(self.tmp), "MISHAP": str(home)}
-        self.env.pop("PYTHONUNBUFFERED", None)
-        self.launchers = []
-        self.tmp.mkdir()
-
-    def borrow(self, entries, into=None):
-        for entry in entries:
-            link = (into or self.cache) / entry.relative_to(cache.root())
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(entry)
-
-    def forget(self, kind):
-        shutil.rmtree(self.cache / kind)
-
-    def start(self, *arguments, **streams):
-        """In a process group of its own, as a shell would start it."""
-        path = self.home / f"said-{len(self.launchers)}"
-        with path.open("w") as file:
-            launcher = subprocess.Popen(
-                [*WITH_SIGNALS, *self.program, *map(str, arguments)],
-                env=self.env,
-                start_new_session=True,
-                **{"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-                | streams,
-            )
-        launcher.said = lambda: path.read_text(errors="surrogateescape")
-        self.launchers.append(launcher)
-        return launcher
-
-    def await_(self, launcher, condition):
-        wait_for(lambda: launcher.poll() is not None or condition())
-        assert launcher.poll() is None, launcher.said()
-
-    def finish(self, launcher, status=0):
-        assert launcher.wait(WAIT_SECONDS) == status, launcher.said()
-        for python in ("Traceback", "Exception", "Errno"):
-            assert python not in launcher.said()
-        return launcher.said()
-
-    def run(self, *arguments, status=0, **streams):
-        return self.finish(self.start(*arguments, **streams), status)
-
-    def processes(self):
-        """The name of each that descends from a launcher of ours, by its id."""
-        found = {}
-        for path in Path("/proc").glob("[0-9]*/environ"):
-            with contextlib.suppress(OSError):
-                if f"MISHAP={self.home}\0".encode() in path.read_bytes():
-                    name = path.with_name("comm").read_text().strip()
-                    found[int(path.parent.name)] = name
-        return found
-
-    def await_process(self, launcher, name, count=1):
-        def are_there():
-            return sum(name in each for each in self.processes().values()) >= count
-
-        self.await_(launcher, are_there)
-
-    def end(self, launcher, number):
-        """A terminal signals the whole group, and `kill` only the launcher."""
-        (os.killpg if number in (SIGINT, SIGHUP) else os.kill)(launcher.pid, number)
-        said = self.finish(launcher, -number)
-        wait_for(lambda: not self.processes())
-        if number != SIGKILL:
-            assert said.endswith(f"hfi-sim: {LAST_WORDS[number]}\n")
-            self.assert_tidy()
-        return said
-
-    def assert_tidy(self):
-        assert not self.processes()
-        assert not list(self.tmp.iterdir())
-        assert not list(self.cache.glob("*/partial"))
-        assert not list(self.cache.glob("apt/**/*.deb"))
-
-
-@pytest.fixture(scope="module")
-def entries():
-    ((guest, products), _) = preparation.prepare(options.parse([]))
-    found = [guest.kernel.folder, guest.root.image.parent, products.folder]
-    return found + list(cache.root().glob("package/busybox-static-*"))
-
-
-@pytest.fixture
-def user(tmp_path_factory, entries):
-    # Short, for the sockets in its TMPDIR.
-    user = User(tmp_path_factory.mktemp("u"))
-    user.borrow(entries)
-    yield user
-    for pid in user.processes():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, SIGKILL)
-    for launcher in user.launchers:
-        launcher.wait()
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +68,7 @@ every_signal = signals(*LAST_WORDS, SIGKILL)
 
 @every_signal
 def test_signal_during_a_boot(user, number):
-    launcher = user.start("perftest", "ib_write_bw")
+    launcher = user.start("perftest", "--cold", "ib_write_bw")
     user.await_process(launcher, "qemu-system", 2)
     user.end(launcher, number)
     user.run("run", "--dry-run", "--", "true")
@@ -191,10 +87,13 @@ def test_signal_during_a_job(user, number):
 
 @signals(SIGINT, SIGKILL)
 def test_signal_during_check(user, number):
-    launcher = user.start("check", "--jobs", 2, "--junit", user.home / "junit", "core")
+    options = ["--cold", "--jobs", 2, "--junit", user.home / "junit"]
+    launcher = user.start("check", *options, "core")
     user.await_process(launcher, "qemu-system", 3)
     user.end(launcher, number)
     assert 'tests="0"' in (user.home / "junit").read_text()
+    # After a kill, the next launcher clears up.
+    user.run("run", "--dry-run", "--", "true")
     user.assert_tidy()
 
 
@@ -291,7 +190,7 @@ def test_closed_terminal(user):
     ours, theirs = pty.openpty()
     # The shell leads the session, and the launcher takes its place.
     user.program = ["sh", "-c", f'exec "$@" <>{os.ttyname(theirs)} >&0 2>&0', "sh"]
-    launcher = user.start(HFI_SIM, "shell")
+    launcher = user.start(HFI_SIM, "shell", "--cold")
     user.await_process(launcher, "qemu-system", 2)
     os.close(theirs)
     os.close(ours)
@@ -393,29 +292,6 @@ def test_two_first_runs(user, mirror, first_dies):
     user.finish(first, -SIGKILL if first_dies else 0)
     assert mirror.downloads == 1 + first_dies
     assert_setup_works(user)
-
-
-@contextlib.contextmanager
-def small_disk(user, folder):
-    """A tmpfs that only the user's launchers see. Yields our own way into it."""
-    mount = 'mount -t tmpfs -o size=64m small "$0" && echo mounted && read _'
-    folder.mkdir(exist_ok=True)
-    with subprocess.Popen(
-        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-    ) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this host allows no private mount namespace")
-        enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount"]
-        user.program = [*enter, "--preserve-credentials", HFI_SIM]
-        yield Path(f"/proc/{holder.pid}/root{folder}")
-
-
-def leave_free(disk, kibibytes):
-    size = shutil.disk_usage(disk).free - kibibytes * 1024
-    with (disk / "ballast").open("w") as file:
-        os.posix_fallocate(file.fileno(), 0, size)
 
 
 # It runs out in the launcher, in a download, in apt itself, and in a copy.

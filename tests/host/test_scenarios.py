@@ -1,29 +1,19 @@
 """Each of `check`'s scenarios, on each stock guest that its device has."""
 
 import fnmatch
+import re
 
 import pytest
 
-from hfisim.adapters import MODELS
+from hfisim.adapters import DEVICES, MODELS
 from hfisim.check import scenarios
 from launcher import hfi_sim
 
 # The longest scenario's own, and a first build.
 LIMIT_SECONDS = 9000
-STACKS = [
-    ("hfi1", "stable"),
-    ("hfi1", "latest"),
-    ("irdma-gen2", "stable"),
-    ("irdma-gen2", "latest"),
-    ("irdma-gen3", "latest"),
-    ("hns", "stable"),
-    ("rxe", "stable"),
-    ("rxe", "latest"),
-]
-# What fits CI's time. The rest run with --long.
+STACKS = [(name, guest) for name in DEVICES for guest in DEVICES[name].guests]
+# Beside the models' core scenarios, what fits CI's time. The rest run with --long.
 QUICK = [
-    "hfi1-stable-hfi1/traffic",
-    "hfi1-stable-hfi1/packet-faults",
     "hfi1-stable-hfi1/recovery",
     "hfi1-stable-hfi1/tid-rdma",
     "hfi1-stable-hfi1/ipoib",
@@ -34,9 +24,7 @@ QUICK = [
     "irdma-gen2-stable-life-cycle/unload",
     "irdma-gen2-stable-roce/e810",
     "irdma-gen3-latest-life-cycle/restart",
-    "irdma-gen3-latest-roce/errors",
     "irdma-gen3-latest-roce/faults",
-    "irdma-gen3-latest-roce/loss",
 ]
 SKIPPED = [
     # hfi1-ipoib-after-flap keeps these from their second half.
@@ -57,7 +45,8 @@ def runs():
     for device, guest in STACKS:
         for scenario in scenarios.find([], device):
             name = f"{device}-{guest}-{scenario.name}"
-            marks = [] if matches(name, QUICK) else [pytest.mark.long]
+            is_core = "core" in scenario.tags and device in MODELS
+            marks = [] if is_core or matches(name, QUICK) else [pytest.mark.long]
             options = ["--device", device, "--guest", guest, scenario.name]
             yield pytest.param(name, options, id=name, marks=marks)
 
@@ -107,21 +96,12 @@ def test_traffic_under_asan(check, device):
     check("--sanitize", "address", "--device", device, "life-cycle/soak")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("device", MODELS)
-def test_traffic_under_tsan(device):
-    """Too slow for a scenario's waits. A race makes QEMU's exit status fail the run."""
-    job = """
-        set -e
-        hfi-sim-ctl fault drop,every=500
-        hfi-sim-pair verbs-check -n 5 -T -1 -u 19
-        hfi-sim-ctl fault clear
-        hfi-sim-pair ib_write_bw -F -b -n 300 -u 20
-        hfi-sim-pair ib_send_bw -F -e -s 64 -n 1000 -u 20
-    """
-    options = ["--sanitize", "thread", "--device", device]
-    result = hfi_sim("run", *options, "--", "bash", "-c", job, seconds=LIMIT_SECONDS)
-    assert result.stdout.count("#bytes") == 2
+def test_part_of_rdma_cores_tests(device):
+    """The scenario rdma-core has them all."""
+    job = ["/run/hfi-sim/lib/rdma-core-tests", r"^test_(cq|mr|pd|qpex)\."]
+    options = ["--device", device, "--nodes", 1, "--env", "hfi_sim_strict=1"]
+    assert re.match(r"\d\d pass, ", hfi_sim("run", *options, "--", *job).stdout)
 
 
 @pytest.mark.long

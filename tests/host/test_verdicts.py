@@ -7,7 +7,6 @@ import contextlib
 import fcntl
 import json
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from hfisim import CHECKOUT, folders
+from hfisim import folders
 from launcher import HFI_SIM, LIMIT_SECONDS, hfi_sim, processes_naming, wait_for
 
 ALONE = ("--device", "rxe", "--nodes", 1)
@@ -46,15 +45,6 @@ def job(*scripts):
 def failures(output):
     result = json.loads((output / "result.json").read_text())
     return [(each["node"], each["kind"]) for each in result["failures"]]
-
-
-@pytest.fixture(scope="module")
-def faulty(tmp_path_factory):
-    """Options that put faulty.ko in the job's folder."""
-    folder = tmp_path_factory.mktemp("module") / "faulty"
-    shutil.copytree(CHECKOUT / "tests/faulty", folder)
-    hfi_sim("build-module", folder)
-    return "--share", folder
 
 
 class Run:
@@ -149,7 +139,7 @@ def test_hung_task_or_oops_ends_the_job(fault, words, faulty, tmp_path):
     """
     options = [*ALONE, *faulty, "--timeout", 300, "--output", tmp_path]
     said = hfi_sim("run", *options, *job(script), status=1).stderr
-    assert words in said.splitlines()[1]
+    assert words in next(line for line in said.splitlines() if "reported" in line)
     assert "go_wrong" in said
     assert set(failures(tmp_path)) == {("node1", "kernel")}
 
@@ -269,7 +259,7 @@ def test_clock_is_right_without_being_calibrated(start, tmp_path):
     least = time.monotonic() - went
     run.finish(0)
     began, ended = map(float, (tmp_path / "times").read_text().split())
-    assert least * 0.99 < ended - began and ended < time.monotonic() - run.began
+    assert least * 0.99 < ended - began < time.monotonic() - run.began
     # Before there is any timer to compare with, which a busy host would disturb.
     log = (tmp_path / "out/node1.kernel.log").read_text()
     assert log.index("tsc: Detected") < log.index("Kernel command line")

@@ -192,6 +192,28 @@ static void test_counters(void)
     g_assert_cmpuint(counter("rule-1-hits"), ==, 0);
 }
 
+static void test_last_drops(void)
+{
+    g_autofree char *none = NULL, *text = NULL;
+    g_auto(GStrv) lines = NULL;
+
+    open_port("drop,psn=2-19;link-down,psn=21");
+    none = wire_port_last_drops(port);
+    g_assert_cmpstr(none, ==, "");
+
+    send_up_to(21);
+    after(1500);
+    wire_port_note_drop(port, "drop-other", NULL);
+    text = wire_port_last_drops(port);
+    lines = g_strsplit(text, "\n", 0);
+    g_assert_cmpuint(g_strv_length(lines), ==, WIRE_DROPS_KEPT + 1);
+    g_assert_cmpstr(lines[0], ==,
+                    "1.500 s ago: drop-by-rule, qp 0, opcode 0x20, psn 6");
+    g_assert_cmpstr(lines[WIRE_DROPS_KEPT - 2], ==,
+                    "1.500 s ago: drop-link-down, qp 0, opcode 0x21, psn 21");
+    g_assert_cmpstr(lines[WIRE_DROPS_KEPT - 1], ==, "0.000 s ago: drop-other");
+}
+
 static void test_seeds(void)
 {
     g_autofree char *first = NULL;
@@ -321,6 +343,7 @@ int main(int argc, char **argv)
     events = g_string_new(NULL);
     g_test_add_func("/faults/effects", test_effects);
     g_test_add_func("/faults/counters", test_counters);
+    g_test_add_func("/faults/last-drops", test_last_drops);
     g_test_add_func("/faults/seeds", test_seeds);
     g_test_add_func("/faults/delay", test_delay);
     g_test_add_func("/faults/lasting", test_lasting_faults);

@@ -1,6 +1,8 @@
 """Runs scripts/hfi-sim as a user does."""
 
+import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -51,3 +53,31 @@ def processes_naming(text):
         except OSError:
             continue
     return found
+
+
+def write(folder, scripts):
+    """A folder of scenarios."""
+    folder.mkdir()
+    for name, text in scripts.items():
+        (folder / f"{name}.sh").write_text(text + "\n")
+    return folder
+
+
+def python(*arguments, status=0, **options):
+    """One that finds this checkout's hfisim."""
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": str(CHECKOUT), "COLUMNS": "200"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=LIMIT_SECONDS,
+        **options,
+    )
+    assert result.returncode == status, result.stdout[-9000:]
+    return result.stdout
+
+
+def pytest_in(folder, *arguments, status=0):
+    plugin = ["-p", "hfisim.pytest_plugin", "-p", "no:cacheprovider"]
+    return python("-m", "pytest", *plugin, *arguments, cwd=folder, status=status)
