@@ -133,11 +133,15 @@ def cluster(request: pytest.FixtureRequest, rdma_device: str) -> Iterator["Clust
         _users_words(request.config),
         _output(item),
     )
+    item.stash[HAS_FAILED] = False
     item.stash[CLUSTER] = running = Cluster(options.parse(list(words))).start()
     yield running
-    # Its failure has been reported, and this would mostly say the same again.
-    told = [ClusterError] if item.stash.get(HAS_FAILED, False) else []
-    with contextlib.suppress(*told):
+    if not item.stash[HAS_FAILED]:
+        running.stop()
+        return
+    running.record_failure(f"{item.nodeid} failed")
+    # pytest has reported that, and this would mostly say the same again.
+    with contextlib.suppress(ClusterError):
         running.stop()
 
 

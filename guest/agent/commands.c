@@ -4,6 +4,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include <dirent.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -126,12 +127,27 @@ static void take_input(Command *command, const char *text, size_t len)
     command->input_taken = 0;
 }
 
-static void send_signal(pid_t pid, int number)
+/* To its whole session, since timeout(1) and shells make groups of their own. */
+static void send_signal(pid_t leader, int number)
 {
-    /* It may not have come as far as making its group. */
-    if (kill(-pid, number)) {
-        kill(pid, number);
+    DIR *processes = opendir("/proc");
+    struct dirent *entry;
+
+    /* It may not have come as far as making its session. */
+    if (kill(-leader, number)) {
+        kill(leader, number);
     }
+    if (!processes) {
+        die("/proc");
+    }
+    while ((entry = readdir(processes))) {
+        pid_t pid = atoi(entry->d_name);
+
+        if (pid > 0 && getsid(pid) == leader && getpgid(pid) != leader) {
+            kill(pid, number);
+        }
+    }
+    closedir(processes);
 }
 
 bool commands_handle(const char *word, unsigned id, char *text, size_t len)

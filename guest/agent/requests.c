@@ -42,6 +42,7 @@ static Request *find(unsigned id)
 
 static void end(Request *request)
 {
+    port_send("gone", request->id, NULL, 0);
     close(request->socket);
     request->id = 0;
 }

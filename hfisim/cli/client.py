@@ -17,12 +17,15 @@ from . import registry, terminal
 ON_A_NODE = re.compile(r"node([0-9]{1,10}):(.*)", re.IGNORECASE | re.DOTALL)
 # A supervisor's socket may close a moment before its lock is free.
 DYING_SECONDS = 2
+LISTING_SECONDS = 5
 
 
 class Request:
     def __init__(self, name: str, verb: str, **arguments: object) -> None:
         self._name = name
         self._channel = registry.connect(name)
+        if verb == "about":
+            self._channel.connection.settimeout(LISTING_SECONDS)
         self._last: registry.Message = {}
         self._send(verb=verb, **arguments)
 
@@ -169,6 +172,9 @@ def list_clusters() -> None:
         try:
             about = Request(name, "about").answer()
         except UsageError:
+            continue
+        except TimeoutError:
+            steps.say(f"the cluster '{name}' does not answer")
             continue
         except ClusterError as error:
             steps.say(str(error))

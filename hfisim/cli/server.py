@@ -41,13 +41,11 @@ def _pass_input(channel: Channel, process: Process) -> None:
                 return
 
 
-def _end_with_client(channel: Channel, process: Process) -> None:
-    """Apart from its input, of which the command may have left much unread."""
-    with contextlib.suppress(ClusterError, OSError, ValueError):
-        while process.status is None:
-            if _has_hung_up(channel.connection, LOOKING_SECONDS):
-                process.kill()
-                return
+def _can_be_cut_short(request: Message) -> bool:
+    """Half of a reload, or of a reset, would leave a node that nobody asked for."""
+    if request["verb"] == "ctl":
+        return bool(request["words"] == ["barrier"])
+    return request["verb"] in ("exec", "copy-to", "copy-from")
 
 
 class Server:
@@ -74,8 +72,9 @@ class Server:
             terminal=size,
             timeout=request["timeout"] or limit,
         )
-        for work in (_pass_input, _end_with_client):
-            threading.Thread(target=work, args=(channel, process), daemon=True).start()
+        threading.Thread(
+            target=_pass_input, args=(channel, process), daemon=True
+        ).start()
         try:
             while chunk := process.read():
                 channel.send(stream=chunk[0], data=chunk[1].decode("latin-1"))
@@ -120,6 +119,13 @@ class Server:
                 raise SetupError(f"this cluster's supervisor knows no '{unknown}'")
         return None
 
+    def _end_with_client(self, channel: Channel, serving: threading.Thread) -> None:
+        """Apart from its input, of which a command may have left much unread."""
+        while serving.is_alive():
+            if _has_hung_up(channel.connection, LOOKING_SECONDS):
+                self._cluster.interrupt(serving)
+                return
+
     def _serve(self, connection: socket.socket) -> None:
         channel, said = Channel(connection), list[str]()
         try:
@@ -128,6 +134,10 @@ class Server:
                     self.leaving.append(channel)
                     self.stop()
                     return
+                if _can_be_cut_short(request):
+                    watched = channel, threading.current_thread()
+                    watch = self._end_with_client
+                    threading.Thread(target=watch, args=watched, daemon=True).start()
                 channel.send(answer=self._answer(channel, request, said), said=said)
         except Exception as error:
             reply_with_error(channel, error, said)

@@ -22,7 +22,6 @@ LOG = "supervisor.log"
 def _leave_the_caller() -> None:
     """Whoever waits for the end of a pipe that we inherited is not to wait for us."""
     os.setsid()
-    os.chdir("/")
     for number in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):
             if number > 2 and os.get_inheritable(number):
@@ -38,6 +37,7 @@ def _redirect(log: str) -> None:
 def _supervise(cluster: Cluster, entry: registry.Entry, caller: Channel) -> None:
     said: list[str] = []
     requests = server.Server(cluster)
+    failure: Exception | None = None
     is_up = False
     try:
         with cluster:
@@ -50,9 +50,10 @@ def _supervise(cluster: Cluster, entry: registry.Entry, caller: Channel) -> None
                 caller.send(answer=str(cluster.output))
                 is_up, cluster.say = True, said.append
                 requests.serve(listener)
-        failure = None
     except (ClusterError, OSError) as error:
         failure = error
+    except signals.Interrupted:
+        failure = SetupError("the cluster's supervisor got a signal")
     # The entry of a cluster that died stays, to tell the next command so.
     if requests.leaving or not is_up:
         entry.remove()
@@ -73,7 +74,7 @@ def _become_supervisor(
         _leave_the_caller()
         _supervise(cluster, entry, caller)
     except signals.Interrupted:
-        entry.remove()
+        pass
     except BaseException:
         traceback.print_exc()
     finally:

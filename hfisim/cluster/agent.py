@@ -12,6 +12,7 @@ To the agent:                            From the agent:
   clock 0 SECONDS NANOSECONDS
   file APPEND PATH\\0TEXT
   answer ID STATUS TEXT                    request ID WORDS, from hfi-sim-ctl
+                                           gone ID: its caller has ended
   sync ID: send all that has happened      done ID
   end: kill every process                  ended
   wait MS                                  waited

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,6 @@ from .runner import Runner
 from .setting import Setting, free_endpoints, output_folder
 from .snapshots import BootError, Snapshots
 from .supervisor import EndedError, Supervisor
-from .vm import Phase
 
 # pytest then shows the line of the user's test, and not ours.
 __tracebackhide__ = True
@@ -153,6 +153,14 @@ class Cluster:
         """Count a command's status in the verdict, as a job's is."""
         self._supervisor.nodes[node.number - 1].boot.job_status = status
 
+    def record_failure(self, summary: str) -> None:
+        """Count one that the caller has found in the verdict."""
+        self._supervisor.endings.append(Failure(Kind.JOB, summary))
+
+    def interrupt(self, thread: threading.Thread) -> None:
+        """As abort(), but for that thread's waits alone."""
+        self._runner.interrupt(thread)
+
     def in_loop(self, work: Any) -> Any:
         """For the launcher's own commands: run a coroutine in the cluster's loop."""
         return self._runner.call(work)
@@ -169,25 +177,17 @@ class Cluster:
         except EndedError:
             self._can_go_on = False
 
-    def _snapshot_was_refused(self) -> bool:
-        blamed = [
-            each.node for each in self._supervisor.endings if each.kind == Kind.SETUP
-        ]
-        return any(
-            node.machine.snapshot
-            and node.phase == Phase.STARTING
-            and node.name in blamed
-            for node in self._supervisor.nodes
-        )
-
     def _start(self, machines: Sequence[Machine], snapshots: Snapshots) -> None:
         self._start_nodes(snapshots.attach(machines))
-        if self._snapshot_was_refused():
+        if any(vm.refused_snapshot for vm in self._supervisor.nodes):
             self._runner.clean_up(self._supervisor.close())
             snapshots.refuse_all()
             self._can_go_on = True
             self._start_nodes(snapshots.attach(machines))
         vms = self._supervisor.nodes
+        # The report may have been a chance, which is not to fail every later run.
+        if any(vm.snapshot_has_report for vm in vms):
+            snapshots.discard()
         self.nodes = [Node(self._runner, self.examiner, vm) for vm in vms]
 
     def _examine(self, judge: Callable[[], Outcome]) -> None:
@@ -232,7 +232,7 @@ class Cluster:
         outcome.diagnosis = self.examiner.diagnosis if outcome.failures else []
         return outcome
 
-    def _note_callers_error(self, error: Exception) -> None:
+    def _note_callers_error(self, error: BaseException) -> None:
         """It ends the cluster, and so belongs in the result."""
         with contextlib.suppress(ClusterError, OSError):
             outcome = self._runner.get(lambda: judgement.so_far(self._supervisor))
@@ -292,7 +292,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def _live(self) -> Iterator[None]:
-        reached_the_end = False
+        reached_the_end, leaving = False, None
         with self._machines() as (machines, snapshots):
             self.say(f"starting {', '.join(each.node.name for each in machines)}")
             try:
@@ -300,11 +300,16 @@ class Cluster:
                 if self._can_go_on:
                     try:
                         yield
-                    except Exception as error:
-                        self._note_callers_error(error)
-                        raise
+                    except (Exception, SystemExit) as error:
+                        if not isinstance(error, SystemExit) or error.code:
+                            self._note_callers_error(error)
+                            raise
+                        # A program that exits with success still gets its verdict.
+                        leaving = error
                 reached_the_end = self._wind_down()
             finally:
                 if self._examiner:
                     self._runner.clean_up(self._supervisor.close(not reached_the_end))
             self._conclude(self._judge(reached_the_end))
+        if leaving:
+            raise leaving

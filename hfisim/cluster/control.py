@@ -65,10 +65,15 @@ class Control:
         # Once the job is over, what it left running may change nothing more.
         self.is_open = True
 
+    def _is_waiting(self, node: Vm) -> bool:
+        return node in self._waiting and not self._waiting[node].cancelled()
+
     def update_barrier(self) -> None:
         """A killed node is not waited for, and a finished one never comes."""
         absent = [
-            node for node in self.nodes if not node.killed and node not in self._waiting
+            node
+            for node in self.nodes
+            if not node.killed and not self._is_waiting(node)
         ]
         finished = [node for node in absent if node.boot.part_status is not None]
         if absent and not finished:
@@ -88,9 +93,15 @@ class Control:
         self._waiting.clear()
 
     async def _barrier(self, node: Vm) -> None:
+        if self._is_waiting(node):
+            raise RefusedError(f"barrier: {node.name} already waits there")
         self._waiting[node] = waiter = asyncio.get_running_loop().create_future()
         self.update_barrier()
-        await waiter
+        try:
+            await waiter
+        finally:
+            if self._waiting.get(node) is waiter:
+                del self._waiting[node]
 
     def _find(self, verb: str, name: str, caller: Vm | None = None) -> Vm:
         for node in self.nodes:

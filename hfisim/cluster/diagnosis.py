@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import time
 from collections.abc import Sequence
 
 from ..verdict.outcome import section
@@ -84,7 +85,8 @@ async def _diagnose(node: Vm, patience: float) -> list[str]:
     }
     whole = [line for title, lines in parts.items() for line in section(title, lines)]
     path = node.machine.setting.output / f"{name}.diagnosis.txt"
-    path.write_text("\n".join(whole) + "\n", encoding="utf-8")
+    with path.open("a", encoding="utf-8") as file:
+        print(f"=== {time.strftime('%F %T')} ===", *whole, sep="\n", file=file)
 
     parts[f"{name}'s processes"] = _without_deep_frames(processes)
     summary = []

@@ -171,7 +171,7 @@ class Process:
         self._runner.call(self._write(b""))
 
     def send_signal(self, number: int) -> None:
-        """To the command and all that it has started."""
+        """To the command and to all else in its session."""
         self._runner.get(lambda: self._tell("signal", str(int(number))))
 
     def terminate(self) -> None:
@@ -228,7 +228,7 @@ async def together(
     runner: Runner, examiner: Examiner, invocation: Invocation, timeout: float
 ) -> list[Result]:
     """On every node. Once one has failed, the others are soon killed."""
-    supervisor, nodes = examiner.supervisor, examiner.supervisor.live
+    supervisor, nodes = examiner.supervisor, examiner.supervisor.nodes
     for node in nodes:
         await examiner.ready(node)
     boots, began = [node.boot for node in nodes], clock.now()

@@ -5,7 +5,6 @@ has loaded a device's drivers. A node with its own module, or with options for o
 starts from the first, so that the stock module has never run in it.
 """
 
-import contextlib
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -27,15 +26,16 @@ MAKERS = [Path(__file__).with_name(name) for name in ("machine.py", "snapshots.p
 TRIES = 3
 
 
-class BootError(Exception):
+class BootError(SetupError):
     """The guest that was to be saved failed, as the node itself would have."""
 
     def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.failures[0].summary)
         self.outcome = outcome
 
 
-class _PassingError(Exception):
-    """The boot reported a fault. That counts for this run, and for no later one."""
+class _RefusedError(BootError):
+    """QEMU could not load the snapshot that it was to begin with."""
 
 
 def _drivers(machine: Machine) -> Sequence[str]:
@@ -86,10 +86,15 @@ class Snapshots:
         self._refused.update(self._open)
         self.close()
 
+    def discard(self) -> None:
+        """From the cache. This cluster can still use them."""
+        for key in self._open:
+            cache.remove(snapshot_files.place(key))
+
     def _boot_and_save(
         self, machine: Machine, drivers: Sequence[str], folder: Path
-    ) -> Outcome | None:
-        """None if the host held the guest up, which its log would tell every run."""
+    ) -> bool:
+        """False if the host held the guest up, which its log would tell every run."""
         ram = folder / RAM
         ram.unlink(missing_ok=True)
         if base := machine.snapshot:
@@ -99,9 +104,7 @@ class Snapshots:
             )
             if copied.returncode:
                 raise SetupError(copied.stderr.decode(errors="replace").strip())
-        # What the run expects of its adapters is nothing to this machine.
-        node_options = replace(machine.node, faults=[], expected_errors=[])
-        machine = replace(machine, node=node_options, saved_ram=ram)
+        machine = replace(machine, saved_ram=ram)
         supervisor = self._runner.get(lambda: Supervisor([machine]))
         saved = False
         try:
@@ -111,13 +114,13 @@ class Snapshots:
             pass
         finally:
             self._runner.clean_up(supervisor.close())
-        outcome = self._runner.get(lambda: judgement.at_the_end(supervisor, saved))
-        if not saved:
-            raise BootError(outcome)
         (node,) = supervisor.nodes
+        if not saved:
+            outcome = self._runner.get(lambda: judgement.at_the_end(supervisor, False))
+            raise (_RefusedError if node.refused_snapshot else BootError)(outcome)
         (folder / RECORDS).write_bytes(node.records)
         shutil.copy(machine.console, folder / CONSOLE)
-        return None if node.kernel_log.has_leapt else outcome
+        return not node.kernel_log.has_leapt
 
     def _make(self, machine: Machine, drivers: Sequence[str], key: str) -> None:
         what = f"with {', '.join(drivers)} loaded" if drivers else "once it has booted"
@@ -128,14 +131,12 @@ class Snapshots:
             tries = (
                 self._boot_and_save(machine, drivers, folder) for _ in range(TRIES)
             )
-            if not (outcome := next(filter(None, tries), None)):
+            if not any(tries):
                 raise SetupError("the host keeps stalling, so no snapshot was saved")
             snapshot_files.seal(folder, key)
             if not (snapshot := snapshot_files.open_sealed(folder, key)):
                 raise SetupError(f"{folder} changed while it was written")
             self._open[key] = snapshot
-            if outcome.failures:
-                raise _PassingError
         snapshot_files.prune()
 
     def _find(self, key: str) -> bool:
@@ -147,20 +148,25 @@ class Snapshots:
 
     def _obtain(self, machine: Machine, drivers: Sequence[str], key: str) -> Snapshot:
         if not self._find(key):
-            with cache.lock(KIND), contextlib.suppress(_PassingError):
+            with cache.lock(KIND):
                 if not self._find(key):
                     self._make(machine, drivers, key)
         return self._open[key]
 
+    def _attach(self, machine: Machine) -> Machine:
+        if not machine.is_warm:
+            return machine
+        key = _base_key(machine)
+        machine = replace(machine, snapshot=self._obtain(machine, [], key))
+        if drivers := _drivers(machine):
+            loaded = self._obtain(machine, drivers, cache.key(key, *drivers))
+            machine = replace(machine, snapshot=loaded)
+        return machine
+
     def attach(self, machines: Sequence[Machine]) -> list[Machine]:
         """The same machines, each with its snapshot if it can have one."""
-        attached = []
-        for machine in machines:
-            if machine.is_warm:
-                key = _base_key(machine)
-                machine = replace(machine, snapshot=self._obtain(machine, [], key))
-                if drivers := _drivers(machine):
-                    loaded = self._obtain(machine, drivers, cache.key(key, *drivers))
-                    machine = replace(machine, snapshot=loaded)
-            attached.append(machine)
-        return attached
+        try:
+            return list(map(self._attach, machines))
+        except _RefusedError:
+            self.refuse_all()
+            return list(map(self._attach, machines))

@@ -31,6 +31,9 @@ Answerer = Callable[["Vm", Sequence[str]], Awaitable[tuple[int, str]]]
 BringUp = Callable[["Vm"], Work]
 
 SYNC_SECONDS = 3
+BARRIER = ["barrier"]
+# The agent has room for 64 callers, and those that were killed come on top.
+MOST_REQUESTS = 1024
 
 
 class Phase(enum.IntEnum):
@@ -62,9 +65,12 @@ class Boot:
     complaint: str = ""
     # It has panicked, hung or stopped, and the cause is on record.
     is_broken: bool = False
+    was_loading: bool = False
     # The variables that name its first adapter.
     names: dict[str, str] = field(default_factory=dict)
     bringing_up: asyncio.Task[None] | None = None
+    # Those of hfi-sim-ctl that are not yet answered, and whether each is a barrier.
+    requests: dict[int, tuple[asyncio.Task[None], bool]] = field(default_factory=dict)
     # Barriers take turns apart, so that other requests do not wait behind one.
     turns: dict[bool, asyncio.Lock] = field(
         default_factory=lambda: defaultdict(asyncio.Lock)
@@ -88,6 +94,7 @@ class Vm:
         self.halted = False
         # It has been told to reboot, and is then to boot again.
         self.rebooting = False
+        self.snapshot_has_report = False
         # The agent's lines about the kernel, if the machine is to be saved.
         self.records = bytearray()
 
@@ -128,6 +135,12 @@ class Vm:
     @property
     def qemu_status(self) -> int | None:
         return self._process.returncode if self._process else None
+
+    @property
+    def refused_snapshot(self) -> bool:
+        """QEMU took its command line, and then gave up before the guest ran."""
+        never_ran = self.phase == Phase.STARTING and self.boot.is_broken
+        return never_ran and self.boot.was_loading
 
     @property
     def can_answer(self) -> bool:
@@ -234,13 +247,28 @@ class Vm:
 
     async def _serve_request(self, number: int, words: Sequence[str]) -> None:
         boot = self.boot
-        async with boot.turns[words == ["barrier"]]:
+        async with boot.turns[words == BARRIER]:
             if boot is not self.boot:
                 return
             status, text = await self._answer(self, words)
         if boot is self.boot and not self.rebooting:
             lines = "".join(f"{line}\n" for line in text.splitlines())
             self.agent.send("answer", number, f"{status} {lines}")
+
+    def _take_request(self, number: int, text: bytes) -> None:
+        requests = self.boot.requests
+        if number in requests or len(requests) >= MOST_REQUESTS:
+            raise ProtocolError(f"request {number}, with {len(requests)} unanswered")
+        words = [os.fsdecode(each) for each in text.split(b"\0")[:-1]]
+        task = self._spawn(self._serve_request(number, words), self._other_tasks)
+        requests[number] = task, words == BARRIER
+        task.add_done_callback(lambda _: requests.pop(number))
+
+    def _forget_request(self, number: int) -> None:
+        """Its caller has gone. Anything but a barrier is still carried through."""
+        task, is_barrier = self.boot.requests.get(number, (None, False))
+        if task and is_barrier:
+            task.cancel()
 
     def _receive(self, line: bytes) -> None:
         if not (message := self.agent.receive(line)):
@@ -258,8 +286,9 @@ class Vm:
         elif word == "taint":
             self.kernel_log.set_taint(number)
         elif word == "request" and self.phase > Phase.STARTING:
-            words = [os.fsdecode(each) for each in text.split(b"\0")[:-1]]
-            self._spawn(self._serve_request(number, words), self._other_tasks)
+            self._take_request(number, text)
+        elif word == "gone":
+            self._forget_request(number)
         elif word == "ended" and self.phase == Phase.ENDING:
             self.enter(Phase.ENDED)
         elif word == "waited" and self.phase == Phase.SETTLING:
@@ -312,6 +341,9 @@ class Vm:
         assert snapshot
         await self._changes.until(lambda: self._qmp and self._agent)
         try:
+            # It answers only once it has made every device.
+            await self.monitor.wait_for("query-status")
+            self.boot.was_loading = True
             await migration.load(self.monitor, snapshot.state_path)
         except QmpError:
             # QEMU exits if it cannot load the state, and its health tells of that.
@@ -321,6 +353,8 @@ class Vm:
         self.monitor.send("cont")
         for line in snapshot.records.split(b"\n")[:-1]:
             self._receive(line + b"\n")
+        if len(self.boots) == 1:
+            self.snapshot_has_report = any(self.kernel_log.failures())
         self._take_over()
 
     async def restored(self) -> None:

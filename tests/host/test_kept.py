@@ -62,6 +62,7 @@ def up(folder, *options):
             signal.pidfd_send_signal(supervisor, signal.SIGTERM)
         assert select.select([supervisor], [], [], WAIT_SECONDS)[0]
         os.close(supervisor)
+        assert not kept.row()
     wait_for(lambda: not kept.qemus())
 
 
@@ -105,7 +106,9 @@ def test_slow_reader_holds_up_only_its_own_command(kept):
 
 def test_command_ends_with_its_client(kept):
     """Even if it has left its input unread."""
-    command = kept.words("exec", "--", "sh", "-c", "echo up; sleep 98765 & wait")
+    command = kept.words(
+        "exec", "--", "sh", "-c", "echo up; timeout 999 sleep 98765; :"
+    )
     with (
         open("/dev/zero") as endless,
         subprocess.Popen(command, stdin=endless, stdout=subprocess.PIPE) as client,
@@ -114,6 +117,13 @@ def test_command_ends_with_its_client(kept):
         kept.sh("sleep 1; pgrep -xf 'sleep 98765'")
         client.kill()
     kept.sh("while pgrep -xf 'sleep 98765'; do sleep 0.1; done", "--timeout", 60)
+
+
+def test_copy_ends_with_its_client(kept, tmp_path):
+    with subprocess.Popen(kept.words("cp", "node1:/dev/urandom", tmp_path)) as client:
+        wait_for((tmp_path / "urandom").exists)
+        client.kill()
+    kept.sh("while pgrep -x cat; do sleep 0.1; done", "--timeout", 60)
 
 
 def test_background_process_stays(kept):
@@ -127,6 +137,7 @@ def test_timeout(kept):
     said = kept("exec", "--timeout", 1, "--", "yes", status=124).stderr
     assert "did not finish 'yes'" in said
     kept.sh("while pgrep -x 'sleep|yes'; do sleep 0.1; done", "--timeout", 60)
+    assert "S sleep 999\n" in (kept.output / "node1.diagnosis.txt").read_text()
 
 
 def test_copying(kept, tmp_path):

@@ -5,13 +5,14 @@ of the real one that the case leaves alone.
 """
 
 import contextlib
+import fcntl
 import os
 import pty
 import shutil
 import socket
 import subprocess
 import sys
-from pathlib import Path
+import termios
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 
 import pytest
@@ -24,6 +25,8 @@ from users import LAST_WORDS, leave_free, small_disk
 
 AWKWARD = """a b,c=d 'e' "f" $g é"""
 ONE_NODE = ("run", "--nodes", 1)
+# The mirror's kernel is empty, and so makes no snapshot.
+SETUP = ("setup", "--cold")
 RDMAVT = "kernel/drivers/infiniband/sw/rdmavt/rdmavt.ko"
 long = pytest.mark.long
 
@@ -45,7 +48,7 @@ def mirror(user, mirrored):
 
 
 def assert_setup_works(user):
-    assert user.run("setup").endswith("hfi-sim: ready\n")
+    assert user.run(*SETUP).endswith("hfi-sim: ready\n")
     assert [path.read_text() for path in user.cache.glob("kernel/*/release")] == [
         "6.99.0"
     ]
@@ -129,7 +132,7 @@ def test_signal_during_bare_udp(user, number):
 @every_signal
 def test_signal_during_a_download(user, mirror, number):
     mirror.fault = "stall"
-    launcher = user.start("setup")
+    launcher = user.start(*SETUP)
     user.await_(launcher, lambda: mirror.downloads)
     user.end(launcher, number)
     mirror.fault = None
@@ -168,7 +171,7 @@ def test_signal_during_a_build(user, number):
     stand_in_for_qemu(user)
     source = user.home / "qemu.c"
     os.mkfifo(source)
-    launcher = user.start("setup")
+    launcher = user.start(*SETUP)
 
     def is_read():
         with contextlib.suppress(OSError):
@@ -201,7 +204,7 @@ def test_closed_terminal(user):
 def test_nohup(user, mirror):
     mirror.fault = "stall"
     user.program = ["nohup", HFI_SIM]
-    launcher = user.start("setup")
+    launcher = user.start(*SETUP)
     user.await_(launcher, lambda: mirror.downloads)
     os.killpg(launcher.pid, SIGHUP)
     mirror.released.set()
@@ -211,8 +214,12 @@ def test_nohup(user, mirror):
 @long
 def test_signal_while_nobody_reads(user):
     launcher = user.start(*ONE_NODE, "--", "yes", stdout=subprocess.PIPE)
-    waits_in = Path(f"/proc/{launcher.pid}/wchan")
-    user.await_(launcher, lambda: "pipe_write" in waits_in.read_text())
+
+    def is_full():
+        unread = fcntl.ioctl(launcher.stdout, termios.FIONREAD, bytes(4))
+        return int.from_bytes(unread, "little") > 60000
+
+    user.await_(launcher, is_full)
     launcher.terminate()
     user.finish(launcher, -SIGTERM)
     wait_for(lambda: not user.processes())
@@ -250,7 +257,7 @@ def test_pruning_leaves_no_half_entry(tmp_path, monkeypatch):
 )
 def test_failed_download(user, mirror, fault, victim, words):
     mirror.fault, mirror.victim = fault, victim
-    said = user.run("setup", status=125)
+    said = user.run(*SETUP, status=125)
     assert "set HFI_SIM_MIRROR" in said
     assert words in said
     assert words in (user.cache / "logs/apt-get.log").read_text()
@@ -270,7 +277,7 @@ def test_another_mirror_is_used_at_once(user, mirror, refusing_url):
     assert_setup_works(user)
     user.forget("kernel")
     user.env["HFI_SIM_MIRROR"] = refusing_url
-    said = user.run("setup", status=125)
+    said = user.run(*SETUP, status=125)
     assert "Connection refused" in said
     assert "set HFI_SIM_MIRROR" in said
     user.env["HFI_SIM_MIRROR"] = mirror.url
@@ -280,9 +287,9 @@ def test_another_mirror_is_used_at_once(user, mirror, refusing_url):
 @pytest.mark.parametrize("first_dies", [False, True])
 def test_two_first_runs(user, mirror, first_dies):
     mirror.fault = "stall"
-    first = user.start("setup")
+    first = user.start(*SETUP)
     user.await_(first, lambda: mirror.downloads)
-    second = user.start("setup")
+    second = user.start(*SETUP)
     user.await_(second, lambda: "waiting for another hfi-sim" in second.said())
     if first_dies:
         first.kill()
@@ -300,7 +307,7 @@ def test_full_cache(user, entries, mirror, kibibytes):
     with small_disk(user, user.cache) as disk:
         user.borrow([each for each in entries if each.parent.name != "kernel"], disk)
         leave_free(disk, kibibytes)
-        said = user.run("setup", status=125)
+        said = user.run(*SETUP, status=125)
         assert f"{user.cache} is full: make room, or change XDG_CACHE_HOME" in said
         assert "HFI_SIM_MIRROR" not in said
         user.cache = disk
@@ -314,7 +321,7 @@ def test_full_tmpdir(user):
         leave_free(disk, 16)
         said = user.run("run", "--", "true", status=125)
         assert f"{user.tmp} is full: make room, or change TMPDIR" in said
-        assert len(said.splitlines()) == 3
+        assert len(said.splitlines()) == 2
         assert os.listdir(disk) == ["ballast"]
 
 
@@ -413,6 +420,6 @@ def test_tmpdir_too_long_for_a_socket(user):
 @pytest.mark.parametrize("character", " ,':")
 def test_cache_in_which_qemu_cannot_be_built(user, mirror, character):
     user.env["XDG_CACHE_HOME"] = str(user.home / f"a{character}b")
-    said = user.run("setup", status=125)
+    said = user.run(*SETUP, status=125)
     assert f"because of the {character!r} in that path: set XDG_CACHE_HOME" in said
     assert not mirror.downloads

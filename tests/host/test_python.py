@@ -1,9 +1,11 @@
 """hfisim.Cluster and the pytest plugin, as docs/python.md has them."""
 
+import asyncio
 import json
 import re
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -92,6 +94,33 @@ def test_all_nodes_together(cluster):
     with pytest.raises(JobTimeoutError):
         cluster.run("sleep 999", timeout=1)
 
+    cluster.nodes[0].ctl("kill", 2)
+    with pytest.raises(SetupError, match="node2 is killed"):
+        cluster.succeed("true")
+    cluster.nodes[0].ctl("start", 2)
+
+
+def test_barrier_forgets_a_caller_that_was_killed(cluster):
+    for node in cluster.nodes:
+        with pytest.raises(JobTimeoutError):
+            node.run("hfi-sim-ctl barrier", timeout=1)
+    cluster.succeed("hfi-sim-ctl barrier")
+
+
+def test_exit_with_success_gets_the_verdict():
+    """And in a thread whose own event loop runs."""
+
+    async def main(command):
+        with Cluster(device="rxe", nodes=1) as cluster:
+            process = cluster.nodes[0].start(command)
+            cluster.wait_until(lambda: process.status == 0)
+            sys.exit(0)
+
+    with pytest.raises(JobError, match="WARNING: unseen"):
+        asyncio.run(main("echo '<4>WARNING: unseen' >/dev/kmsg"))
+    with pytest.raises(SystemExit):
+        asyncio.run(main("true"))
+
 
 def test_link_and_copies(cluster, node, tmp_path):
     node.set_link(False)
@@ -171,5 +200,6 @@ def test_plugin_under_xdist(tmp_path):
     assert re.search(r"(?s)the end of node1.kernel.log.*\] a line of the log", report)
     assert re.search(r"FAILED .*test_late_report.*WARNING: late", report)
     assert re.search(r"ERROR .*never_acts.*never acted", report)
-    assert len(list(tmp_path.glob("logs/*/result.json"))) == 7
+    results = [json.loads(p.read_text()) for p in tmp_path.glob("logs/*/result.json")]
+    assert sorted(each["status"] for each in results) == [0] * 4 + [1] * 3
     assert 'name="hfi-sim-logs"' in (tmp_path / "junit").read_text()

@@ -83,6 +83,7 @@ def test_log_of_the_boot_counts(user):
     user.run(*run, "--ignore-log", "of the boot", "--", "true")
     said = user.run(*run, "--", "true", status=1)
     assert "reported a fault: WARNING: of the boot" in said and not saves(said)
+    assert not list(user.cache.glob("snapshots/*"))
 
 
 def test_guest_that_does_not_boot(user):
@@ -104,6 +105,12 @@ def test_bad_snapshot_is_made_anew(user):
     snapshot_files.seal(loaded, loaded.name)
     assert saves(user.run(*run)) == 2
     assert not saves(user.run(*run))
+
+    # Likewise the one from which another is to be made.
+    base = min(user.cache.glob("snapshots/*/state"), key=os.path.getmtime).parent
+    os.truncate(base / "state", 4096)
+    snapshot_files.seal(base, base.name)
+    assert "once it has booted" in user.run("setup")
     user.assert_tidy()
 
 
