@@ -26,6 +26,11 @@ from launcher import (
 )
 
 NOBODY = 65534
+STRAY_DOORBELL = """
+import mmap
+with open("/sys/bus/pci/devices/0000:00:10.0/resource0", "r+b") as bar:
+    memoryview(mmap.mmap(bar.fileno(), 4096, offset=0x7F0000)).cast("I")[0] = 100
+"""
 
 
 class Kept:
@@ -237,7 +242,7 @@ def test_only_its_owner_reaches_it(kept):
 
 
 def test_reports_fail_one_command_and_the_end(tmp_path):
-    with up(tmp_path, "--device", "irdma-gen2") as kept:
+    with up(tmp_path, "--device", "irdma-gen2", "--append", "iomem=relaxed") as kept:
         warn = "echo '<4>WARNING: {}' >/dev/kmsg".format
         assert "WARNING: here" in kept.sh(warn("here"), status=1).stderr
         said = kept.sh(f'ssh node2 "{warn("there")}"', status=1).stderr
@@ -248,9 +253,8 @@ def test_reports_fail_one_command_and_the_end(tmp_path):
         kept.sh(f"for i in {{1..30}}; do {warn('x')}; done", status=1)
         assert "WARNING: last" in kept.sh(warn("last"), status=1).stderr
 
-        mistake = "setpci -s 00:10.0 COMMAND=0:4; ping -c 1 -W 0.2 198.19.0.9; true"
-        assert "saw a guest error" in kept.sh(mistake, status=1).stderr
-        kept("ctl", "ignore-guest-error", ".")
+        ringing = kept("exec", "--", "python3", "-c", STRAY_DOORBELL, status=1)
+        assert "saw a guest error" in ringing.stderr
 
         crash = "echo c >/proc/sysrq-trigger"
         assert "Kernel panic" in kept.sh(crash, "--node", 2, status=1).stderr
