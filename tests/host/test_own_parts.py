@@ -40,7 +40,7 @@ def test_kernel_from_packages(tmp_path):
         ("hfi1", "latest"),
         ("irdma-gen2", "stable"),
         ("irdma-gen3", "latest"),
-        pytest.param("hns", "stable", marks=pytest.mark.long),
+        ("hns", "stable"),
     ],
 )
 def test_stock_kernel_has_the_fragment(device, guest):
