@@ -8,9 +8,9 @@ from pathlib import Path
 
 from .. import folders, options, steps
 from ..cluster import Cluster, Node, jobs
-from ..cluster.cluster import machines_of
 from ..cluster.examiner import RestartedError
 from ..cluster.job_output import Streams
+from ..cluster.life import machines_of
 from ..cluster.runs import Run
 from ..cluster.setting import Setting, free_endpoints
 from ..errors import ClusterError, UsageError

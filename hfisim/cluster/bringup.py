@@ -10,8 +10,9 @@ from ..images.own_kernel import Module
 from ..images.own_rdma_core import MOUNT_POINT
 from ..options import NodeOptions
 from .agent import PATH
+from .boot import Phase
 from .machine import ROCE_MTU, Machine
-from .vm import Phase, Vm
+from .vm import Vm
 
 LIBEXEC = "/run/hfi-sim/libexec"
 SEED_BYTES = 32

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from ..errors import ClusterError, JobError, JobTimeoutError, SetupError
 from ..verdict.outcome import Failure, Outcome
 from . import diagnosis, judgement
+from .boot import Phase
 from .control import PAUSE
 from .supervisor import EndedError, Supervisor
-from .vm import Phase, Vm
+from .vm import Vm
 
 Value = TypeVar("Value")
 

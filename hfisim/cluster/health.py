@@ -5,7 +5,8 @@ import re
 from .. import steps
 from ..verdict.outcome import Failure, Kind, section
 from . import clock, stalls
-from .vm import Phase, Vm
+from .boot import Phase
+from .vm import Vm
 
 # These stretch when there are more guest CPUs than host CPUs, and under TSan.
 BOOT_SECONDS = 180

@@ -5,10 +5,11 @@ import math
 from ..verdict.outcome import Failure, Kind
 from . import health
 from .agent import Invocation
+from .boot import Boot, Phase
 from .job_output import JobOutput, Streams
 from .jobs import Job
 from .supervisor import EndedError, Supervisor
-from .vm import Boot, Phase, Vm
+from .vm import Vm
 
 SCRIPT = "/run/hfi-sim/job"
 # How long the others may go on once a node's job has failed.

@@ -6,8 +6,9 @@ from dataclasses import replace
 from ..verdict import kernel_reports, model_log
 from ..verdict.outcome import Failure, Kind, Outcome
 from . import health, job_runs
+from .boot import Phase
 from .supervisor import Supervisor
-from .vm import Phase, Vm
+from .vm import Vm
 
 
 def _job_failures(supervisor: Supervisor) -> Iterator[Failure]:

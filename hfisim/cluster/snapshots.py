@@ -15,11 +15,12 @@ from ..errors import SetupError
 from ..images import cache
 from ..verdict.outcome import Outcome
 from . import judgement, snapshot_files
+from .boot import Phase
 from .machine import Machine
 from .runner import Runner
 from .snapshot_files import CONSOLE, KIND, RAM, RECORDS, STATE, Snapshot
 from .supervisor import EndedError, Supervisor
-from .vm import Phase, Vm
+from .vm import Vm
 
 # They decide what a snapshot holds, beside the machine's own files.
 MAKERS = [Path(__file__).with_name(name) for name in ("machine.py", "snapshots.py")]

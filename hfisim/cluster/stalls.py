@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import clock
+from .boot import Phase
 from .qmp import QmpError
-from .vm import Phase, Vm
+from .vm import Vm
 
 # Together, half of the 0.5 s in which perftest's QPs use up their retries.
 ASKING_SECONDS = 0.1

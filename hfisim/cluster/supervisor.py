@@ -10,12 +10,13 @@ from collections.abc import Callable, Sequence
 from ..images import sanitizers
 from ..verdict.outcome import Failure
 from . import counters, health, switch
+from .boot import Phase
 from .changes import Changes
 from .control import Control
 from .machine import Machine
 from .qmp import QmpError
 from .stalls import Stalls
-from .vm import BringUp, Phase, Vm
+from .vm import BringUp, Vm
 
 CHECKING_SECONDS = 0.25
 # For the counters of a QEMU that may have hung.

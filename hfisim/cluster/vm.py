@@ -2,11 +2,8 @@
 
 import asyncio
 import contextlib
-import enum
 import os
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +14,7 @@ from ..verdict.kernel_log import KernelLog, ProtocolError
 from ..verdict.model_log import ModelLog
 from . import clock, migration, resources
 from .agent import LONGEST_LINE, Agent
+from .boot import Boot, Phase
 from .changes import Changes
 from .job_output import JobOutput
 from .machine import CLOCK, Machine
@@ -31,50 +29,6 @@ Answerer = Callable[["Vm", Sequence[str]], Awaitable[tuple[int, str]]]
 BringUp = Callable[["Vm"], Work]
 
 SYNC_SECONDS = 3
-BARRIER = ["barrier"]
-# The agent has room for 64 callers, and those that were killed come on top.
-MOST_REQUESTS = 1024
-
-
-class Phase(enum.IntEnum):
-    STARTING = enum.auto()
-    BOOTED = enum.auto()
-    READY = enum.auto()
-    # These two are a job's.
-    RUNNING = enum.auto()
-    DONE = enum.auto()
-    ENDING = enum.auto()
-    ENDED = enum.auto()
-    SETTLING = enum.auto()
-    SETTLED = enum.auto()
-    STOPPING = enum.auto()
-
-
-@dataclass
-class Boot:
-    """A node keeps them all, so that a reset erases no failure."""
-
-    number: int
-    began: float = field(default_factory=clock.now)
-    phase: Phase = Phase.STARTING
-    phase_began: float = field(default_factory=clock.now)
-    job_status: int | None = None
-    # Of its part in what all nodes run together. It then reaches no more barriers.
-    part_status: int | None = None
-    # What went wrong between the launcher and the guest, other than the job.
-    complaint: str = ""
-    # It has panicked, hung or stopped, and the cause is on record.
-    is_broken: bool = False
-    was_loading: bool = False
-    # The variables that name its first adapter.
-    names: dict[str, str] = field(default_factory=dict)
-    bringing_up: asyncio.Task[None] | None = None
-    # Those of hfi-sim-ctl that are not yet answered, and whether each is a barrier.
-    requests: dict[int, tuple[asyncio.Task[None], bool]] = field(default_factory=dict)
-    # Barriers take turns apart, so that other requests do not wait behind one.
-    turns: dict[bool, asyncio.Lock] = field(
-        default_factory=lambda: defaultdict(asyncio.Lock)
-    )
 
 
 class Vm:
@@ -184,15 +138,18 @@ class Vm:
         self._changes.announce()
 
     def _spawn(self, work: Work, tasks: set[asyncio.Task[None]]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._follow(task, tasks)
+        return task
+
+    def _follow(self, task: asyncio.Task[None], tasks: set[asyncio.Task[None]]) -> None:
         def finished(task: asyncio.Task[None]) -> None:
             tasks.discard(task)
             if not task.cancelled() and (error := task.exception()):
                 self.complain(f"could not be followed: {error!r}")
 
-        task = asyncio.create_task(work)
         tasks.add(task)
         task.add_done_callback(finished)
-        return task
 
     async def _listen(
         self,
@@ -245,30 +202,18 @@ class Vm:
         if self.boots and self.boot.bringing_up:
             self.boot.bringing_up.cancel()
 
-    async def _serve_request(self, number: int, words: Sequence[str]) -> None:
+    def _take_request(self, number: int, text: bytes) -> None:
         boot = self.boot
-        async with boot.turns[words == BARRIER]:
+
+        async def serve(words: Sequence[str]) -> None:
             if boot is not self.boot:
                 return
             status, text = await self._answer(self, words)
-        if boot is self.boot and not self.rebooting:
-            lines = "".join(f"{line}\n" for line in text.splitlines())
-            self.agent.send("answer", number, f"{status} {lines}")
+            if boot is self.boot and not self.rebooting:
+                lines = "".join(f"{line}\n" for line in text.splitlines())
+                self.agent.send("answer", number, f"{status} {lines}")
 
-    def _take_request(self, number: int, text: bytes) -> None:
-        requests = self.boot.requests
-        if number in requests or len(requests) >= MOST_REQUESTS:
-            raise ProtocolError(f"request {number}, with {len(requests)} unanswered")
-        words = [os.fsdecode(each) for each in text.split(b"\0")[:-1]]
-        task = self._spawn(self._serve_request(number, words), self._other_tasks)
-        requests[number] = task, words == BARRIER
-        task.add_done_callback(lambda _: requests.pop(number))
-
-    def _forget_request(self, number: int) -> None:
-        """Its caller has gone. Anything but a barrier is still carried through."""
-        task, is_barrier = self.boot.requests.get(number, (None, False))
-        if task and is_barrier:
-            task.cancel()
+        self._follow(boot.requests.take(number, text, serve), self._other_tasks)
 
     def _receive(self, line: bytes) -> None:
         if not (message := self.agent.receive(line)):
@@ -288,7 +233,7 @@ class Vm:
         elif word == "request" and self.phase > Phase.STARTING:
             self._take_request(number, text)
         elif word == "gone":
-            self._forget_request(number)
+            self.boot.requests.forget(number)
         elif word == "ended" and self.phase == Phase.ENDING:
             self.enter(Phase.ENDED)
         elif word == "waited" and self.phase == Phase.SETTLING:

@@ -166,6 +166,17 @@ def test_callers_error_ends_the_cluster(tmp_path):
     assert not processes_naming(f"{tmp_path}/node")
 
 
+def test_cluster_that_is_never_stopped(tmp_path):
+    program = f"""if True:
+        from hfisim import Cluster
+        cluster = Cluster(device="rxe", nodes=1, output={str(tmp_path)!r}).start()
+        process = cluster.nodes[0].start("echo '<4>WARNING: unseen' >/dev/kmsg")
+        cluster.wait_until(lambda: process.status == 0)
+    """
+    assert "WARNING: unseen" in python("-c", program, status=1)
+    assert not processes_naming(f"{tmp_path}/node")
+
+
 def test_the_guides_first_example():
     page = (CHECKOUT / "docs/python.md").read_text()
     assert "irdma0" in python("-c", re.search(r"```python\n(.*?)```", page, re.S)[1])
