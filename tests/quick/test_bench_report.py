@@ -1,13 +1,12 @@
 """`bench`: its arithmetic and its table."""
 
-import json
 import math
-from xml.etree import ElementTree
+
 import pytest
-from hfisim.bench import command, report, udp
+
+from hfisim.bench import command, report
 from hfisim.cli import usage
 from launcher import hfi_sim
-
 
 RUNS = {
     "write-64k": {"hns": [900, 300, 600], "rxe-arm64": [10, 12, 14], "udp": [1200]},
@@ -60,5 +59,3 @@ def test_a_missing_figure_is_named(monkeypatch, capsys):
 )
 def test_bad_usage(line, words):
     assert words in hfi_sim("bench", *line.split(), status=2).stderr
-
-

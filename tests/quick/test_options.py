@@ -1,6 +1,5 @@
 """Options and scripts, as users give them."""
 
-import shlex
 import pytest
 
 from hfisim import Cluster, UsageError

@@ -1,14 +1,11 @@
 """Scenarios' headers, the choice among scenarios, and the reports' text."""
 
-import fcntl
-import re
-import shlex
-import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
+
 import pytest
+
 from hfisim.check import results, scenarios
-from launcher import LIMIT_SECONDS, hfi_sim, stock_file, write
+from launcher import hfi_sim, write
 
 
 def listed(*arguments):
