@@ -127,7 +127,7 @@ static void take_input(Command *command, const char *text, size_t len)
     command->input_taken = 0;
 }
 
-/* To its whole session, since timeout(1) and shells make groups of their own. */
+/* To its whole session, as timeout(1) and shells make their own groups. */
 static void send_signal(pid_t leader, int number)
 {
     DIR *processes = opendir("/proc");

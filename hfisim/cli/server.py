@@ -4,6 +4,7 @@ import collections
 import contextlib
 import os
 import select
+import selectors
 import socket
 import threading
 from collections.abc import Iterator
@@ -53,8 +54,7 @@ class Server:
         self._cluster = cluster
         # Those who have asked for the end, and wait for the verdict.
         self.leaving: list[Channel] = []
-        self._listener: socket.socket | None = None
-        self._is_stopping = False
+        self._stopper, self._stopped = socket.socketpair()
 
     def _node(self, text: str) -> Node:
         nodes = self._cluster.nodes
@@ -149,26 +149,30 @@ class Server:
         return "dead" in states and states <= {"dead", "killed"}
 
     def stop(self) -> None:
-        self._is_stopping = True
-        if self._listener:
-            self._listener.shutdown(socket.SHUT_RDWR)
+        self._stopper.send(b".")
+
+    def _accept(self, listener: socket.socket) -> None:
+        connection, _ = listener.accept()
+        if registry.is_ours(connection):
+            threading.Thread(
+                target=self._serve, args=(connection,), daemon=True
+            ).start()
+        else:
+            connection.close()
 
     def serve(self, listener: socket.socket) -> None:
         """Until someone asks for the end, or no QEMU is left."""
-        self._listener = listener
-        listener.settimeout(LOOKING_SECONDS)
-        while not self._is_stopping and not self._is_dead():
-            if not select.select([listener], [], [], LOOKING_SECONDS)[0]:
-                continue
-            # It was shut down, or the client has given up.
-            with contextlib.suppress(OSError):
-                connection, _ = listener.accept()
-                if not registry.is_ours(connection):
-                    connection.close()
-                    continue
-                serving = threading.Thread(target=self._serve, args=(connection,))
-                serving.daemon = True
-                serving.start()
+        with selectors.DefaultSelector() as selector:
+            for each in (listener, self._stopped):
+                selector.register(each, selectors.EVENT_READ)
+            while not self._is_dead():
+                ready = [key.fileobj for key, _ in selector.select(LOOKING_SECONDS)]
+                if self._stopped in ready:
+                    return
+                if ready:
+                    # With too many clients at once, the next must wait for a file.
+                    with contextlib.suppress(OSError):
+                        self._accept(listener)
 
 
 @contextlib.contextmanager

@@ -99,13 +99,13 @@ def test_input_and_output_are_exact(kept):
 
 
 def test_slow_reader_holds_up_only_its_own_command(kept):
-    script = "head -c 100000000 /dev/zero; touch /tmp/finished"
+    script = "head -c 10000000 /dev/zero; touch /tmp/finished"
     with subprocess.Popen(
         kept.words("exec", "--", "sh", "-c", script), stdout=subprocess.PIPE
     ) as slow:
         first = slow.stdout.read(1)
-        kept.sh("sleep 2; ! test -e /tmp/finished")
-        assert len(first + slow.stdout.read()) == 100_000_000
+        kept.sh("head -c 30000000 /dev/zero; ! test -e /tmp/finished")
+        assert len(first + slow.stdout.read()) == 10_000_000
     assert slow.returncode == 0
 
 
