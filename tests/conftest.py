@@ -18,6 +18,8 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    # The longest file first, or one worker would end the run alone.
+    items.sort(key=lambda item: item.path.name != "test_scenarios.py")
     try:
         items[:] = scenarios.shard(items, config.getoption("--shard"))
     except UsageError as error:

@@ -53,18 +53,15 @@ class Machine:
 
     @property
     def is_warm(self) -> bool:
-        """Whether it can start from a snapshot, and skip idle time.
-
-        The firmware's tables describe what is behind an IOMMU or a root port, and
-        nothing is known of what --qemu-arg adds.
-        """
+        """Whether it can start from a snapshot, and skip idle time."""
         options, node = self.setting.options, self.node
-        return options.accel == "tcg" and not (
-            options.cold
-            or options.iommu
-            or node.behind_root_port
-            or node.qemu_arguments
-        )
+        # The firmware's tables describe what is behind these two.
+        if options.iommu or node.behind_root_port:
+            return False
+        # TSan loses track of the big lock in the coroutine that loads a state.
+        if node.sanitizer == "thread":
+            return False
+        return options.accel == "tcg" and not options.cold and not node.qemu_arguments
 
     @property
     def console(self) -> Path:

@@ -99,7 +99,7 @@ def test_traffic_under_asan(check, device):
 @pytest.mark.parametrize("device", MODELS)
 def test_part_of_rdma_cores_tests(device):
     """The scenario rdma-core has them all."""
-    job = ["/run/hfi-sim/lib/rdma-core-tests", r"^test_(cq|mr|pd|qpex)\."]
+    job = ["/run/hfi-sim/lib/rdma-core-tests", r"^test_(addr|cq|mr|pd|qp|qpex)\."]
     options = ["--device", device, "--nodes", 1, "--env", "hfi_sim_strict=1"]
     assert re.match(r"\d\d pass, ", hfi_sim("run", *options, "--", *job).stdout)
 
