@@ -14,7 +14,7 @@ JOB = """
     start_check
     await_packets 50
     on 1 echo under way
-    await test -e /share/tried
+    on 1 await eval '[[ $(hfi-sim-ctl fault) ]]'
     await_packets 50
     hfi-sim-ctl barrier
     finish_check
@@ -55,7 +55,7 @@ def test_refusal(device, tmp_path):
 @pytest.mark.parametrize("device", MODELS)
 def test_traffic_goes_on(device, tmp_path):
     path = tmp_path / "qmp"
-    command = [HFI_SIM, "run", "--device", device, "--share", tmp_path, "--timeout=600"]
+    command = [HFI_SIM, "run", "--device", device, "--timeout=600"]
     command += ["--qemu-arg=node1:-qmp"]
     command += [f"--qemu-arg=node1:unix:{path},server=on,wait=off"]
     with (
@@ -69,5 +69,7 @@ def test_traffic_goes_on(device, tmp_path):
         monitor.connect(str(path))
         monitor.sendall("\n".join([*requests(tmp_path), ""]).encode())
         assert_refused(monitor.makefile(), device, "running")
-        (tmp_path / "tried").touch()
+        # This tells the job. QEMU would name a shared folder as its reason instead.
+        rule = {"path": "rdma0", "property": "add-fault", "value": "count"}
+        monitor.sendall(json.dumps({"execute": "qom-set", "arguments": rule}).encode())
         assert launcher.wait(LIMIT_SECONDS) == 0
