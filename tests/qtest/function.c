@@ -153,6 +153,17 @@ uint64_t function_counter(Function *f, const char *name)
     return qdict_get_int(counters, name);
 }
 
+void function_assert_last_drop(Function *f, const char *counter)
+{
+    g_autoptr(QDict) reply = qtest_qmp(f->qemu,
+        "{'execute': 'qom-get', 'arguments': "
+        "{'path': %s, 'property': 'last-drops'}}", DEVICE_PATH);
+    const char *last = strrchr(qdict_get_str(reply, "return"), ':');
+
+    g_assert_nonnull(last);
+    g_assert_nonnull(strstr(last, counter));
+}
+
 uint64_t function_counter_later(Function *f, const char *name)
 {
     qtest_clock_step(f->qemu, SCALE_MS);

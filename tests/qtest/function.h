@@ -50,6 +50,7 @@ void function_use_vector(Function *f, unsigned vector);
 bool function_interrupted(Function *f, unsigned vector);
 
 uint64_t function_counter(Function *f, const char *name);
+void function_assert_last_drop(Function *f, const char *counter);
 /* A millisecond later. A timeout takes a leap of the clock for a stall. */
 uint64_t function_counter_later(Function *f, const char *name);
 /* Wait for exactly so many more of guest-errors. */

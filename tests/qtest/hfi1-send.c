@@ -272,6 +272,7 @@ static void test_integrity_checks(void)
     }
     g_assert_cmpuint(function_counter(d->f, "drop-tx-disallowed"), ==,
                      2 + ARRAY_SIZE(cases));
+    function_assert_last_drop(d->f, "drop-tx-disallowed");
 }
 
 static void test_egress_drops(void)
@@ -297,6 +298,7 @@ static void test_egress_drops(void)
     d->dlid = 0xbfff;
     send_by_pio(d, 1, 64);
     g_assert_cmpuint(function_counter(d->f, "drop-by-manager"), ==, 1);
+    function_assert_last_drop(d->f, "drop-by-manager");
     g_assert_cmpuint(returned_credits(d), ==, d->blocks_written);
     d->dlid = 1;
     send_by_pio(d, 2, 64);

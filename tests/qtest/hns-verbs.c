@@ -196,6 +196,7 @@ static void test_datagram_errors(void)
     post_datagram(d, &qp, NULL);
     expect_send(d, 2, CQE_SUCCESS);
     AWAIT_COUNTER(d->f, "drop-rx-long-datagram", 1);
+    function_assert_last_drop(d->f, "drop-rx-long-datagram");
     post_datagram(d, &qp, WITH({ UD_DQPN, 0xffffff }));
     expect_send(d, 3, CQE_SUCCESS);
     AWAIT_COUNTER(d->f, "drop-rx-no-group", 1);

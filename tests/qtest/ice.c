@@ -383,6 +383,7 @@ static void test_ethernet(void)
     put_tx(&lan, lan.out, 254ULL << 34 | 0x1630);
     write32(f, QTX_DBELL, lan.sent % LAN_ENTRIES);
     g_assert_cmpuint(function_counter(f, "drop-tx-lan-malformed"), ==, 1);
+    function_assert_last_drop(f, "drop-tx-lan-malformed");
     exchange_segments(&lan, 99);
     put_tx(&lan, UNMAPPED_ADDRESS, 60ULL << 34 | 0x30);
     write32(f, QTX_DBELL, lan.sent % LAN_ENTRIES);

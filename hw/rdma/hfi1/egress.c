@@ -103,13 +103,18 @@ static void count_sent(Hfi1 *s, const WirePacket *packet,
     s->csr[R_SEND_DATA_VL0_CNT + hfi1_vl_index(vl)] += flits;
 }
 
+void hfi1_drop_packet(Hfi1 *s, const WirePacket *packet, Hfi1Counter reason)
+{
+    s->counters[reason]++;
+    wire_port_note_dropped_packet(s->dev.port, hfi1_counter_names[reason],
+                                  packet);
+}
+
 static bool drop(Hfi1 *s, const WirePacket *packet, const char *source,
                  unsigned n, Hfi1Counter reason)
 {
     trace_hfi1_err_send_drop(source, n, hfi1_counter_names[reason]);
-    s->counters[reason]++;
-    wire_port_note_dropped_packet(s->dev.port, hfi1_counter_names[reason],
-                                  packet);
+    hfi1_drop_packet(s, packet, reason);
     return true;
 }
 

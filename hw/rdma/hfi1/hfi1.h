@@ -243,6 +243,7 @@ bool hfi1_link_passes_packets(Hfi1 *s);
 int64_t hfi1_link_work(Hfi1 *s);
 
 /* egress.c */
+void hfi1_drop_packet(Hfi1 *s, const WirePacket *packet, Hfi1Counter reason);
 Hfi1Write hfi1_txe_write;
 bool hfi1_egress_is_open(Hfi1 *s);
 /* The packet that follows a PBC whose length has been checked. */

@@ -34,7 +34,7 @@ static void to_manager(void *opaque, const WirePacket *packet)
     Hfi1 *s = opaque;
 
     if (!opa_subnet_receive(&s->subnet, packet)) {
-        s->counters[HFI1_DROP_MANAGER]++;
+        hfi1_drop_packet(s, packet, HFI1_DROP_MANAGER);
     }
     rdma_sim_wake(&s->dev);
 }

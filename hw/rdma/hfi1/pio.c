@@ -108,7 +108,7 @@ static bool passes_checks(Hfi1 *s, unsigned n, const WirePacket *packet)
         rdma_sim_guest_error(&s->dev, "send context %u: a packet fails checks "
                              "0x%" PRIx64 " of SEND_CTXT_CHECK_ENABLE", n,
                              failed);
-        s->counters[HFI1_DROP_TX_DISALLOWED]++;
+        hfi1_drop_packet(s, packet, HFI1_DROP_TX_DISALLOWED);
         s->csr[R_SEND_EGRESS_ERR_INFO] |= failed;
         hfi1_pio_halt(s, n, PIO_ERROR(DISALLOWED_PACKET));
     }

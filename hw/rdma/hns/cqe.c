@@ -114,7 +114,7 @@ void hns_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
      * starve it. It keeps the receive, as on Soft-RoCE: a guess.
      */
     if (arrival->too_short && roce->number == ROCE_GSI_QP && !qp->uses_srq) {
-        s->counters[HNS_DROP_DATAGRAM]++;
+        roce_drop(roce->engine, arrival->packet, ROCE_DROP_LONG_DATAGRAM);
         qp->rq.fetched--;
         return;
     }

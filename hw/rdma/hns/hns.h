@@ -48,7 +48,6 @@ typedef enum HnsCounter {
     HNS_RESETS,
     HNS_DROP_COMPLETION,
     HNS_DROP_EVENT,
-    HNS_DROP_DATAGRAM,
     HNS_COUNTER_COUNT,
 } HnsCounter;
 

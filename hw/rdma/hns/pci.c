@@ -28,7 +28,6 @@ static const char *const counter_names[HNS_COUNTER_COUNT] = {
     [HNS_RESETS] = "resets",
     [HNS_DROP_COMPLETION] = "drop-completion",
     [HNS_DROP_EVENT] = "drop-event",
-    [HNS_DROP_DATAGRAM] = "drop-rx-long-datagram",
 };
 
 void hns_reset_function(Hns *s)

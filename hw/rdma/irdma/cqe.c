@@ -138,7 +138,7 @@ void irdma_received(void *opaque, RoceQp *roce, const RoceReceive *receive,
         return;
     }
     if (arrival->too_short && drops_long_datagrams(s, qp)) {
-        s->counters[IRDMA_DROP_DATAGRAM]++;
+        roce_drop(roce->engine, arrival->packet, ROCE_DROP_LONG_DATAGRAM);
         qp->rq.fetched = receive->cookie;
         return;
     }

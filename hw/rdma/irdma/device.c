@@ -20,7 +20,6 @@ static const char *const counter_names[IRDMA_COUNTER_COUNT] = {
     [IRDMA_RESETS] = "resets",
     [IRDMA_DROP_COMPLETION] = "drop-completion",
     [IRDMA_DROP_EVENT] = "drop-event",
-    [IRDMA_DROP_DATAGRAM] = "drop-rx-long-datagram",
 };
 
 void irdma_reset(Irdma *s)

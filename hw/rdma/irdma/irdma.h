@@ -45,7 +45,6 @@ typedef enum IrdmaCounter {
     IRDMA_RESETS,
     IRDMA_DROP_COMPLETION,
     IRDMA_DROP_EVENT,
-    IRDMA_DROP_DATAGRAM,
     IRDMA_COUNTER_COUNT,
 } IrdmaCounter;
 

@@ -98,6 +98,13 @@ static void drop_frame(RoceAdapter *adapter, LanCounter reason,
                                   packet);
 }
 
+void lan_drop_malformed(RoceAdapter *adapter)
+{
+    adapter->counters[LAN_DROP_TX_MALFORMED]++;
+    wire_port_note_drop(adapter->dev.port,
+                        lan_counter_names[LAN_DROP_TX_MALFORMED], NULL);
+}
+
 static bool put_on_wire(RoceAdapter *adapter, const uint8_t *frame, size_t len)
 {
     WirePacket packet = { frame, len, .peer = route(adapter, frame) };
@@ -125,7 +132,7 @@ bool roce_adapter_send_frame(RoceAdapter *adapter, const uint8_t *frame,
                              size_t len)
 {
     if (len < ETH_HLEN || len > WIRE_MAX_PACKET) {
-        adapter->counters[LAN_DROP_TX_MALFORMED]++;
+        lan_drop_malformed(adapter);
         return true;
     }
     if (!put_on_wire(adapter, frame, len)) {

@@ -37,7 +37,6 @@ void roce_schedule(RoceQp *qp);
 /* 0 stops the timer. */
 void roce_set_timer(RoceQp *qp, int64_t delay);
 void roce_fail(RoceQp *qp, RoceError error, RoceSide side);
-void roce_drop(RoceEngine *engine, const RocePacket *packet, RoceCounter why);
 bool roce_has_room(RoceQp *qp, const RocePath *path);
 /* Build the headers in engine->frame. Return where the payload goes. */
 uint8_t *roce_begin(RoceEngine *engine, const RocePath *path,

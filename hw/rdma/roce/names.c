@@ -86,6 +86,7 @@ const char *const roce_counter_names[ROCE_COUNTER_COUNT] = {
     [ROCE_DROP_ADDRESS] = "drop-rx-address",
     [ROCE_DROP_QKEY] = "drop-rx-qkey",
     [ROCE_DROP_NO_RECEIVE] = "drop-rx-no-receive",
+    [ROCE_DROP_LONG_DATAGRAM] = "drop-rx-long-datagram",
     [ROCE_DROP_NO_GROUP] = "drop-rx-no-group",
     [ROCE_DROP_OUT_OF_SEQUENCE] = "drop-rx-out-of-sequence",
     [ROCE_DROP_STALE] = "drop-rx-stale",

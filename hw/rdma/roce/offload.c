@@ -175,7 +175,7 @@ void lan_make_frames(RoceAdapter *adapter, size_t len,
 
     /* A Tx descriptor has no status, so the card's answer is only a drop. */
     if (offloads->tunnelled) {
-        adapter->counters[LAN_DROP_TX_MALFORMED]++;
+        lan_drop_malformed(adapter);
         rdma_sim_not_modelled(&adapter->dev, "a Tx packet of %zu bytes is "
                               "dropped: it asks for offloads inside a tunnel",
                               len);
@@ -183,7 +183,7 @@ void lan_make_frames(RoceAdapter *adapter, size_t len,
     }
     refusal = make_frames(&(Request) { adapter, offloads }, len);
     if (refusal) {
-        adapter->counters[LAN_DROP_TX_MALFORMED]++;
+        lan_drop_malformed(adapter);
         rdma_sim_guest_error(&adapter->dev, "a Tx packet of %zu bytes is "
                              "dropped: %s", len, refusal);
     }

@@ -131,7 +131,11 @@ static void abandon(RoceQp *qp, Response *response, RoceError error)
 
     /* A late copy of a request may well outlive the memory that it read. */
     if (response->repeated) {
-        qp->engine->counters[ROCE_DROP_STALE]++;
+        RocePacket request = { .header = {
+            .opcode = ROCE_READ_REQUEST, .qp = qp->number, .psn = response->psn,
+        } };
+
+        roce_drop(qp->engine, &request, ROCE_DROP_STALE);
         g_free(g_queue_pop_head(&responder->responses));
         return;
     }

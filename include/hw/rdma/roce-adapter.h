@@ -117,6 +117,7 @@ void roce_adapter_counters(RoceAdapter *adapter, WireCounterFunc *func,
 /* Return false, with nothing done, if the sender must try again later. */
 bool roce_adapter_send_frame(RoceAdapter *adapter, const uint8_t *frame,
                              size_t len);
+void lan_drop_malformed(RoceAdapter *adapter);
 
 /*
  * Sending with offloads. Once the outbox is empty, gather a packet's pieces,

@@ -111,6 +111,7 @@ typedef enum RoceCounter {
     ROCE_DROP_ADDRESS,
     ROCE_DROP_QKEY,
     ROCE_DROP_NO_RECEIVE,
+    ROCE_DROP_LONG_DATAGRAM,
     ROCE_DROP_NO_GROUP,
     ROCE_DROP_OUT_OF_SEQUENCE,
     ROCE_DROP_STALE,
@@ -391,6 +392,8 @@ bool roce_receive(RoceEngine *engine, const uint8_t *frame, size_t len);
 bool roce_work(RoceEngine *engine);
 /* Have the next roce_work() see to the QPs that wait for a roll call. */
 void roce_calls_ended(RoceEngine *engine);
+/* Count a packet as dropped, and remember it for a failure's report. */
+void roce_drop(RoceEngine *engine, const RocePacket *packet, RoceCounter why);
 
 void roce_qp_add(RoceEngine *engine, RoceQp *qp, uint32_t number,
                  bool is_datagram);
