@@ -454,6 +454,15 @@ def parse_flags(words: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
+def flags_set(arguments: argparse.Namespace) -> list[str]:
+    """Those that are not at their defaults."""
+    return [
+        "--" + name.replace("_", "-")
+        for name, default in vars(parse_flags([])).items()
+        if getattr(arguments, name) != default
+    ]
+
+
 def parse(words: Sequence[str]) -> Options:
     return resolve(parse_flags(words))
 

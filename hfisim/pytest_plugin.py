@@ -73,11 +73,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
     try:
         _device_names(config.option.rdma_device, "--rdma-device")
-        given = options.parse_flags(_users_words(config))
-        unset = options.parse_flags([])
-        for name in (*NOT_FOR_PYTHON, "device", "output"):
-            if getattr(given, name) != getattr(unset, name):
-                flag = "--" + name.replace("_", "-")
+        unfit = dict.fromkeys((*NOT_FOR_PYTHON, "device", "output"), True)
+        for flag in options.flags_set(options.parse_flags(_users_words(config))):
+            if flag in options.as_words(unfit):
                 raise UsageError(f"--rdma-options cannot hold {flag}")
     except (UsageError, ValueError) as error:
         raise pytest.UsageError(str(error)) from error
@@ -122,14 +120,14 @@ def _output(item: pytest.Item) -> list[str]:
 def cluster(request: pytest.FixtureRequest, rdma_device: str) -> Iterator["Cluster"]:
     """A fresh hfisim.Cluster. What its kernels and adapters report fails the test."""
     from . import options
-    from .cluster import Cluster
+    from .cluster.cluster import Cluster, words_of
 
     item = request.node
     keywords = _keywords(item)
     keywords.pop("devices", None)
     words = itertools.chain(
         [f"--device={rdma_device}"],
-        options.as_words(keywords),
+        words_of(keywords),
         _users_words(request.config),
         _output(item),
     )

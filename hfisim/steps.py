@@ -24,7 +24,7 @@ Command = Sequence[object]
 STEP_LIMIT_SECONDS = 3600
 FAILURE_LINES = 30
 ENDING_SECONDS = 5
-STANDARD_ERROR = 2
+STDIN, STDOUT, STDERR = range(3)
 # Passes the signal of the launcher's death to a whole process group. $1 is the
 # launcher, which may have died before the signal was asked for.
 KEEPER = """
@@ -59,7 +59,7 @@ def write(file: int, data: bytes) -> None:
     while unwritten:
         select.select([], [file], [])
         unwritten = unwritten[os.write(file, unwritten) :]
-    if os.path.sameopenfile(file, STANDARD_ERROR):
+    if os.path.sameopenfile(file, STDERR):
         line_is_open = not data.endswith(b"\n")
 
 

@@ -1,6 +1,7 @@
 """One scenario on a fresh cluster, and the verdict on it."""
 
 import argparse
+import functools
 import os
 import shlex
 import time
@@ -117,7 +118,8 @@ class Trial:
         program = str(CHECKOUT / "scripts/hfi-sim")
         return [program, "run", *self._options, f"--script={self._scenario.script}"]
 
-    def _why_skip(self) -> str:
+    @functools.cached_property
+    def _skip_reason(self) -> str:
         for flag, node, _ in self._users_values():
             if node and node not in self._tested:
                 return f"{flag} is for {node}, which is no {self._suite.device} here"
@@ -141,7 +143,7 @@ class Trial:
 
     def prepare(self) -> None:
         """In the main thread, where a signal can end a download or a build."""
-        if self._why_skip():
+        if self._skip_reason:
             return
         try:
             chosen = options.parse([*self._options, f"--output={self._folder}"])
@@ -173,8 +175,8 @@ class Trial:
         return run.cluster.outcome
 
     def run(self) -> Result:
-        if reason := self._why_skip():
-            return Result(self._scenario.name, Verdict.SKIP, reason)
+        if self._skip_reason:
+            return Result(self._scenario.name, Verdict.SKIP, self._skip_reason)
         self._folder.mkdir(parents=True, exist_ok=True)
         command = shlex.join(self.command)
         (self._folder / "repeat.sh").write_bytes(os.fsencode(f'{command} "$@"\n'))

@@ -14,10 +14,21 @@ from .. import options, signals, steps
 from ..errors import ClusterError, SetupError, UsageError
 from . import registry, terminal
 
-ON_A_NODE = re.compile(r"node([0-9]{1,10}):(.*)", re.IGNORECASE | re.DOTALL)
+ON_A_NODE = re.compile(options.NODE_PREFIX.pattern + "(.*)", re.IGNORECASE | re.DOTALL)
 # A supervisor's socket may close a moment before its lock is free.
 DYING_SECONDS = 2
 LISTING_SECONDS = 5
+
+
+def answer_in(reply: registry.Message) -> Any:
+    """This first passes on what the supervisor has said, and raises its error."""
+    for line in reply.get("said", []):
+        steps.say(line)
+    if "error" in reply:
+        error = ClusterError(reply["error"])
+        error.status = reply["status"]
+        raise error
+    return reply["answer"]
 
 
 class Request:
@@ -63,17 +74,7 @@ class Request:
     def answer(self) -> Any:
         if not self._last:
             self.read()
-        for line in self._last.get("said", []):
-            steps.say(line)
-        if "error" in self._last:
-            error = ClusterError(self._last["error"])
-            error.status = self._last["status"]
-            raise error
-        return self._last["answer"]
-
-
-def _name(arguments: argparse.Namespace) -> str:
-    return registry.DEFAULT_NAME if arguments.name is None else str(arguments.name)
+        return answer_in(self._last)
 
 
 def _execute(
@@ -84,7 +85,7 @@ def _execute(
 ) -> int:
     options.check_timeout(arguments.timeout)
     request = Request(
-        _name(arguments),
+        arguments.name,
         "exec",
         node=arguments.node or "1",
         words=words,
@@ -108,10 +109,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def shell(arguments: argparse.Namespace) -> int:
-    defaults = vars(options.parse_flags([]))
-    for key in defaults.keys() - {"env", "timeout"}:
-        if getattr(arguments, key) != defaults[key]:
-            flag = "--" + key.replace("_", "-")
+    for flag in options.flags_set(arguments):
+        if flag not in ("--env", "--timeout"):
             raise UsageError(
                 f"{flag} is for 'hfi-sim up', and --name for one that is up"
             )
@@ -136,13 +135,13 @@ def copy(arguments: argparse.Namespace) -> None:
     ):
         raise UsageError(f"cp: for {on_host}, use 'hfi-sim exec' with cat")
     paths = {"on_node": on_node[2] or ".", "on_host": str(Path(on_host).absolute())}
-    Request(_name(arguments), verb, node=on_node[1], **paths).answer()
+    Request(arguments.name, verb, node=on_node[1], **paths).answer()
 
 
 def control(arguments: argparse.Namespace) -> int:
     words = ["--adapter", arguments.adapter] if arguments.adapter else []
     request = Request(
-        _name(arguments),
+        arguments.name,
         "ctl",
         node=arguments.node or "1",
         words=words + arguments.words,
@@ -159,11 +158,11 @@ def reload(arguments: argparse.Namespace) -> None:
         match = ON_A_NODE.fullmatch(text)
         path = options.existing("--module", match[2] if match else text)
         modules.append((match[1] if match else arguments.node, str(path)))
-    Request(_name(arguments), "reload", modules=modules).answer()
+    Request(arguments.name, "reload", modules=modules).answer()
 
 
 def down(arguments: argparse.Namespace) -> None:
-    Request(_name(arguments), "down").answer()
+    Request(arguments.name, "down").answer()
 
 
 def list_clusters() -> None:

@@ -20,8 +20,8 @@ from ..verdict.outcome import Outcome
 from . import debugger, terminal
 
 STANDARD_STREAMS = Streams(
-    functools.partial(steps.write, terminal.STDOUT),
-    functools.partial(steps.write, terminal.STDERR),
+    functools.partial(steps.write, steps.STDOUT),
+    functools.partial(steps.write, steps.STDERR),
 )
 
 _keyboard = terminal.Keyboard()

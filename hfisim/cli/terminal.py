@@ -11,8 +11,8 @@ from typing import Protocol
 
 from .. import steps
 from ..errors import ClusterError, SetupError
+from ..steps import STDERR, STDIN, STDOUT
 
-STDIN, STDOUT, STDERR = range(3)
 READ_BYTES = 32768
 PROMPT = r"\h:\w# "
 

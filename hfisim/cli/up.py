@@ -13,7 +13,7 @@ from .. import options, signals, steps
 from ..cluster import Cluster
 from ..errors import ClusterError, SetupError, UsageError
 from ..images import preparation
-from . import debugger, registry, run, server
+from . import client, debugger, registry, run, server
 from .registry import Channel
 
 LOG = "supervisor.log"
@@ -103,16 +103,11 @@ def up(arguments: argparse.Namespace) -> None:
         theirs.close()
         if not (reply := Channel(ours).receive()):
             raise SetupError("the cluster's supervisor died")
-        if "error" in reply:
-            error = ClusterError(reply["error"])
-            error.status = reply["status"]
-            raise error
+        output = client.answer_in(reply)
     except BaseException:
         if supervisor:
             os.kill(supervisor, signal.SIGTERM)
             os.waitpid(supervisor, 0)
         entry.remove()
         raise
-    steps.say(
-        f"the cluster '{arguments.name}' is up; its logs are in {reply['answer']}"
-    )
+    steps.say(f"the cluster '{arguments.name}' is up; its logs are in {output}")

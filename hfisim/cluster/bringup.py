@@ -99,7 +99,7 @@ async def _load_drivers(node: Vm) -> None:
         await _own_module(node, "install", module.name, module.code)
     tags = [tag for tag, _, _ in node.machine.folders]
     node.skip_idle_time(SKIPPED_SECONDS)
-    # It starts the SSH server, whose sessions are to have the node's own PATH.
+    # It starts the SSH server, whose sessions are to have the node's variables.
     prepared = await node.agent.capture(f"{LIBEXEC}/prepare", *tags, env={})
     if prepared.status:
         raise JobError(prepared.complaint)

@@ -2,10 +2,11 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +33,20 @@ __tracebackhide__ = True
 NOT_FOR_PYTHON = ("dry_run", "gdb", "repeat", "shell_on_failure")
 
 
+def words_of(keywords: Mapping[str, object]) -> list[str]:
+    if unfit := [name for name in NOT_FOR_PYTHON if keywords.get(name)]:
+        raise UsageError(f"{unfit[0]} is only for the command line")
+    return list(flags.as_words(keywords))
+
+
 class Cluster:
     """Its keywords are the options of `hfi-sim run`. docs/python.md is the guide."""
 
     def __init__(self, options: Options | None = None, /, **keywords: object) -> None:
-        if unfit := [name for name in NOT_FOR_PYTHON if keywords.get(name)]:
-            raise UsageError(f"{unfit[0]} is only for the command line")
-        self.options = options or flags.parse(list(flags.as_words(keywords)))
+        self.options = options or flags.parse(words_of(keywords))
         self.nodes: list[Node] = []
 
-        # These three can be set before the start.
+        # This can be changed at any time, and the next two before the start.
         self.say: Callable[[str], None] = steps.say
         self.prepared: preparation.Prepared | None = None
         # Called with the report so far, while the nodes still run.
@@ -60,7 +65,11 @@ class Cluster:
             if self.on_failure:
                 self.on_failure(self, outcome)
 
-        parts = self.options, self._runner, self.say, self.prepared
+        @functools.cache
+        def say_once(message: str) -> None:
+            self.say(message)
+
+        parts = self.options, self._runner, say_once, self.prepared
         self._life = Life(*parts, on_failure)
         return self._life
 
@@ -139,7 +148,7 @@ class Cluster:
         self, command: Command, *, env: Environment = None, timeout: float | None = None
     ) -> list[Result]:
         """On every node at once."""
-        limit = timeout or process.default_timeout(self.examiner)
+        limit = process.time_limit(self.examiner, timeout)
         wanted = invocation(command, env)
         work = process.together(self._runner, self.examiner, wanted, limit)
         return self._runner.call(work)

@@ -11,14 +11,17 @@ async def read(node: Vm, adapter: int) -> dict[str, int]:
     return dict(sorted(counters.items()))
 
 
+async def _plugged(node: Vm) -> list[int]:
+    if not node.machine.node.device.qemu_type:
+        return []
+    adapters = range(node.machine.setting.options.adapters)
+    return [each for each in adapters if await hotplug.is_plugged(node, each)]
+
+
 async def collect(node: Vm) -> dict[str, dict[str, int]]:
     """Every adapter's. They are also recorded, since the caller may now lose them."""
     collected: dict[str, dict[str, int]] = {}
-    if not node.machine.node.device.qemu_type:
-        return collected
-    for adapter in range(node.machine.setting.options.adapters):
-        if not await hotplug.is_plugged(node, adapter):
-            continue
+    for adapter in await _plugged(node):
         name = f"rdma{adapter}"
         rules = await node.qmp("qom-get", path=name, property="faults")
         collected[name] = await read(node, adapter)
@@ -28,7 +31,8 @@ async def collect(node: Vm) -> dict[str, dict[str, int]]:
 
 async def last_drops(node: Vm) -> list[str]:
     lines = []
-    for name in await collect(node):
+    for adapter in await _plugged(node):
+        name = f"rdma{adapter}"
         text = await node.qmp("qom-get", path=name, property="last-drops")
         lines += [f"{name}: {line}" for line in text.splitlines()]
     return lines

@@ -5,6 +5,7 @@ import contextlib
 import math
 from collections.abc import Coroutine, Hashable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import ClusterError, JobError, JobTimeoutError, SetupError
@@ -22,6 +23,14 @@ class RestartedError(JobError):
     """A node was reset, rebooted or killed while a command ran on it."""
 
 
+def restarted(node: Vm, what: str) -> RestartedError:
+    return RestartedError(f"{node.name} was reset or killed during {what}")
+
+
+def where(output: Path) -> str:
+    return f"Consoles, logs and counters are in {output}"
+
+
 class Examiner:
     def __init__(self, supervisor: Supervisor) -> None:
         self.supervisor = supervisor
@@ -31,7 +40,7 @@ class Examiner:
 
     @property
     def where(self) -> str:
-        return f"Consoles, logs and counters are in {self.supervisor.setting.output}"
+        return where(self.supervisor.setting.output)
 
     async def diagnose(self, blamed: Sequence[str | None]) -> list[str]:
         self.diagnosis = await diagnosis.diagnose(self.supervisor, blamed)
@@ -105,7 +114,7 @@ class Examiner:
                 fatal_since=fatal_since,
             )
             if not task.done():
-                raise RestartedError(f"{node.name} was reset or killed during {what}")
+                raise restarted(node, what)
         except EndedError:
             raise await self.breakage([node]) from None
         except TimeoutError:

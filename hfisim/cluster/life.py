@@ -12,7 +12,7 @@ from ..options import Options
 from ..verdict import outcome as outcomes
 from ..verdict.outcome import SKIP_STATUS, Failure, Kind, Outcome
 from . import bringup, job_runs, judgement
-from .examiner import Examiner
+from .examiner import Examiner, where
 from .machine import Machine
 from .runner import Runner
 from .setting import Setting, free_endpoints, output_folder
@@ -47,7 +47,7 @@ class Life:
         runner: Runner,
         say: Callable[[str], None],
         prepared: preparation.Prepared | None,
-        on_failure: Callable[[Outcome], None] | None,
+        on_failure: Callable[[Outcome], None],
     ) -> None:
         self.output = Path()
         self.outcome: Outcome | None = None
@@ -58,7 +58,6 @@ class Life:
         self._say = say
         self._prepared = prepared
         self._on_failure = on_failure
-        self._said: set[str] = set()
         self._is_diagnosed = False
 
     @property
@@ -69,11 +68,6 @@ class Life:
     @property
     def _supervisor(self) -> Supervisor:
         return self.examiner.supervisor
-
-    def _say_once(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            self._say(message)
 
     def _start_nodes(self, machines: Sequence[Machine]) -> None:
         self.started = Examiner(self._runner.get(lambda: Supervisor(machines)))
@@ -105,9 +99,8 @@ class Life:
         self._is_diagnosed = True
         blamed = [each.node for each in failures]
         outcome.diagnosis = self._runner.call(self.examiner.diagnose(blamed))
-        if self._on_failure:
-            self._supervisor.control.is_open = True
-            self._on_failure(outcome)
+        self._supervisor.control.is_open = True
+        self._on_failure(outcome)
 
     def _wind_down(self) -> bool:
         """Whether the nodes came as far as powering off."""
@@ -158,7 +151,7 @@ class Life:
     def _conclude(self, outcome: Outcome) -> None:
         self.outcome = outcome
         for note in outcome.notes:
-            self._say_once(note)
+            self._say(note)
         if not outcome.failures:
             folders.require_room(self.output)
         outcome.save(self.output)
@@ -166,8 +159,7 @@ class Life:
             return
         if outcome.error is UsageError:
             raise UsageError(outcome.failures[0].summary)
-        where = f"Consoles, logs and counters are in {self.output}"
-        raise outcome.error("\n".join([*outcome.explanation(), where]))
+        raise outcome.error("\n".join([*outcome.explanation(), where(self.output)]))
 
     @contextlib.contextmanager
     def _machines(self) -> Iterator[tuple[list[Machine], Snapshots]]:
@@ -180,7 +172,7 @@ class Life:
             contextlib.closing(Snapshots(self._runner)) as snapshots,
         ):
             endpoints = free_endpoints(len(options.nodes) * options.adapters)
-            setting = Setting(options, runtime, self.output, endpoints, self._say_once)
+            setting = Setting(options, runtime, self.output, endpoints, self._say)
             for products in {each.architecture: each for _, each in prepared}.values():
                 setting.stage(products)
             machines = machines_of(setting, prepared)

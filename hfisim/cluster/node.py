@@ -12,7 +12,7 @@ from ..images import own_kernel
 from . import bringup, clock, copying
 from .agent import NO_INPUT, OWN_ENVIRONMENT, PIPED_INPUT, Invocation
 from .examiner import Examiner
-from .process import BASH, Process, Result, default_timeout, require_success
+from .process import BASH, Process, Result, require_success, time_limit
 from .runner import Runner
 from .vm import Vm
 
@@ -130,7 +130,7 @@ class Node:
         input: str | bytes | None = None,
         timeout: float | None = None,
     ) -> Result:
-        limit = timeout or default_timeout(self._examiner)
+        limit = time_limit(self._examiner, timeout)
         process = self.start(command, env=env, stdin=input is not None, timeout=limit)
         if input is not None and process.write(input):
             process.close_input()
@@ -178,7 +178,7 @@ class Node:
         wait_until(self._runner, self._examiner, listens, timeout, lambda: silent)
 
     def _start_copy(self, words: Sequence[str]) -> Process:
-        limit = default_timeout(self._examiner)
+        limit = time_limit(self._examiner)
         return self.start(
             words, env=OWN_ENVIRONMENT, stdin=True, streamed=True, timeout=limit
         )

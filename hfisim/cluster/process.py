@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ..errors import CommandError, JobError, JobTimeoutError
 from . import clock
 from .agent import MOST_OUTPUT, NO_INPUT, PIPED_INPUT, Invocation
-from .examiner import Examiner, RestartedError
+from .examiner import Examiner, restarted
 from .job_runs import GRACE_SECONDS
 from .runner import Runner
 from .supervisor import EndedError
@@ -115,7 +115,7 @@ class Process:
         what = f"'{self.command}'"
         if self._node.boot is not self._boot:
             work.close()
-            raise RestartedError(f"{self._node.name} was reset or killed during {what}")
+            raise restarted(self._node, what)
         try:
             return await self._examiner.complete(
                 work,
@@ -200,7 +200,7 @@ class Process:
 
     async def result(self, timeout: float | None = None) -> Result:
         """In the event loop."""
-        if timeout:
+        if timeout is not None:
             self._deadline = self._examiner.supervisor.deadline(timeout)
         await self._until(self._has_ended)
         await self._examiner.check()
@@ -215,12 +215,14 @@ class Process:
 
     def wait(self, timeout: float | None = None) -> Result:
         """After the timeout the command is killed. By default that is the cluster's."""
-        if not timeout and self._deadline == math.inf and not self._streamed:
-            timeout = default_timeout(self._examiner)
+        if self._deadline == math.inf and not self._streamed:
+            timeout = time_limit(self._examiner, timeout)
         return self._runner.call(self.result(timeout))
 
 
-def default_timeout(examiner: Examiner) -> float:
+def time_limit(examiner: Examiner, timeout: float | None = None) -> float:
+    if timeout is not None:
+        return timeout
     return examiner.supervisor.setting.options.timeout or DEFAULT_SECONDS
 
 
@@ -246,8 +248,8 @@ async def together(
     ]
 
     def is_over() -> bool:
-        restarted = any(n.killed or n.boot not in boots for n in nodes)
-        return restarted or all(part.status is not None for part in parts)
+        has_restarted = any(n.killed or n.boot not in boots for n in nodes)
+        return has_restarted or all(part.status is not None for part in parts)
 
     try:
         # Each part's own wait then tells why.

@@ -19,7 +19,6 @@ SEAL = "seal.json"
 class Snapshot:
     """Its files are open, so it lasts even if the cache lets go of it."""
 
-    key: str
     ram: BinaryIO
     state: BinaryIO
     # What the agent said of the kernel before the save, and what the console did.
@@ -77,7 +76,7 @@ def open_sealed(folder: Path, key: str) -> Snapshot | None:
         with files[RECORDS] as records, files[CONSOLE] as console:
             logs = records.read(), console.read()
         stack.pop_all()
-        return Snapshot(key, files[RAM], files[STATE], *logs)
+        return Snapshot(files[RAM], files[STATE], *logs)
     return None
 
 

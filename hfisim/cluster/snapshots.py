@@ -5,6 +5,7 @@ has loaded a device's drivers. A node with its own module, or with options for o
 starts from the first, so that the stock module has never run in it.
 """
 
+import functools
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -45,14 +46,14 @@ def _drivers(machine: Machine) -> Sequence[str]:
     return machine.node.device.drivers
 
 
-def _base_key(machine: Machine) -> str:
+def _base_key(machine: Machine, contents: str) -> str:
     linux = machine.guest.kernel
     files = [machine.qemu, linux.image, linux.initramfs, linux.modules]
     files.append(machine.guest.root.image)
     # To the MHz, as each measurement differs a little.
     host_rate = str(round(machine.tsc_khz or 0, -3))
     stamps = map(cache.stamp, files)
-    return cache.key(*machine.hardware(), *stamps, host_rate, machine.staged, *MAKERS)
+    return cache.key(*machine.hardware(), *stamps, host_rate, contents)
 
 
 async def _save(supervisor: Supervisor, drivers: Sequence[str], state: Path) -> None:
@@ -76,6 +77,7 @@ class Snapshots:
         self._runner = runner
         self._open: dict[str, Snapshot] = {}
         self._refused: set[str] = set()
+        self._hash_once = functools.cache(cache.key)
 
     def close(self) -> None:
         for snapshot in self._open.values():
@@ -157,7 +159,7 @@ class Snapshots:
     def _attach(self, machine: Machine) -> Machine:
         if not machine.is_warm:
             return machine
-        key = _base_key(machine)
+        key = _base_key(machine, self._hash_once(machine.staged, *MAKERS))
         machine = replace(machine, snapshot=self._obtain(machine, [], key))
         if drivers := _drivers(machine):
             loaded = self._obtain(machine, drivers, cache.key(key, *drivers))

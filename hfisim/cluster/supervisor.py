@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from ..images import sanitizers
+from ..options import check_timeout
 from ..verdict.outcome import Failure
 from . import counters, health, switch
 from .boot import Phase
@@ -86,7 +87,8 @@ class Supervisor:
             self.changes.announce()
 
     def deadline(self, seconds: float | None) -> float:
-        return self.stalls.running_time + seconds if seconds else math.inf
+        check_timeout(seconds)
+        return math.inf if seconds is None else self.stalls.running_time + seconds
 
     def has_passed(self, deadline: float) -> bool:
         return self.stalls.running_time > deadline and not self.stalls.is_under_way

@@ -294,12 +294,20 @@ def test_reload(device, path, before, tmp_path):
         assert [kept.sh(taint, "--node", k).stdout for k in (1, 2)] == ["\n", "E\n"]
         kept("reload", "--module", module)
         assert kept.sh(taint).stdout == "E\n"
+        # The copy that is replaced does not stay in the guest's RAM.
+        assert kept.sh(f"grep -c /{name}.ko /proc/mounts", "--node", 2).stdout == "1\n"
         pair = "hfi-sim-pair verbs-check -n 2"
         kept.sh(f"ssh node2 PATH=$PATH {pair} </dev/null & {pair} && wait $!")
 
         module.write_text("text")
         assert "is not an" in kept("reload", "--module", module, status=2).stderr
         kept("down")
+
+
+def test_down_has_the_notes(tmp_path):
+    with up(tmp_path, "--device", "hfi1", "--nodes", 1) as kept:
+        kept.sh("cat /sys/class/infiniband/hfi1_0/tempsense")
+        assert "does not model this: the thermal sensor" in kept("down").stderr
 
 
 def test_it_outlives_its_terminal(tmp_path):

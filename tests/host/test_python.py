@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import re
 import shutil
 import signal
@@ -50,6 +51,19 @@ def test_limits(node):
         node.run("#" * 40000)
     with pytest.raises(JobError, match="more than 64 MiB"):
         node.run("cat /dev/zero")
+
+
+@pytest.mark.parametrize("seconds", [0, -1, math.nan, math.inf])
+def test_limit_that_is_no_time(cluster, node, seconds):
+    for call in (
+        lambda: node.run("true", timeout=seconds),
+        lambda: node.start("true", timeout=seconds),
+        lambda: node.start("true").wait(seconds),
+        lambda: cluster.run("true", timeout=seconds),
+        lambda: cluster.wait_until(lambda: True, seconds),
+    ):
+        with pytest.raises(UsageError, match="not a positive time"):
+            call()
 
 
 def test_background_process(cluster, node):

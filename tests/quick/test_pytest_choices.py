@@ -55,6 +55,14 @@ def test_bad_usage(folder, option, words):
     assert words in pytest_in(folder, option, status=pytest.ExitCode.USAGE_ERROR)
 
 
+def test_mark_with_an_option_of_the_command_line(tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        "import pytest\n@pytest.mark.cluster(repeat=9)\ndef test_it(cluster): pass\n"
+    )
+    report = pytest_in(tmp_path, status=pytest.ExitCode.TESTS_FAILED)
+    assert "UsageError: repeat is only for the command line" in report
+
+
 @pytest.mark.parametrize("module", ["hfisim.pytest_plugin", "hfisim.cli.main"])
 def test_what_needs_no_cluster_imports_none(module):
     program = f"import sys, {module}; print('hfisim.cluster' in sys.modules)"
