@@ -45,6 +45,14 @@ def test_each_node_is_fresh():
     assert log.count("Linux version") == log.count("ice 0000:00:10.0: enabling") == 2
 
 
+def test_generator_is_reseeded_before_the_probe():
+    """The kernel soon does that itself, so the numbers that a job draws cannot tell."""
+    probes = "kprobe_event=p,crng_reseed;p,pci_rescan_bus"
+    job = ["--", "cat", "/sys/kernel/tracing/trace"]
+    trace = hfi_sim(*ALONE, "--device", "rxe", "--append", probes, *job).stdout
+    assert re.search(r"(?s)hfi-sim-agent-1 [^\n]*crng_reseed.*pci_rescan_bus", trace)
+
+
 def test_module_and_its_options_cost_no_boot(user):
     assert saves(user.run("setup")) == 2
     (user.home / "vt.ko").write_bytes(stock_file("stable", RDMAVT))
