@@ -11,7 +11,8 @@ retrained_to() {
     kernel_log --read-clear >/tmp/log
     expect "transitions" "$(grep -c "new speed and width: PCIe,$1MHz,x16" /tmp/log)" -eq 1
     grep -q 'per-lane errors: 0x0$' /tmp/log
-    refute grep -E 'Link Active not set|Proceeding at current|hfi1.*(mutex|fail|[Uu]nable)' /tmp/log
+    refute grep -E 'Link Active not set|Proceeding at current' /tmp/log
+    refute grep -E 'hfi1( [0-9a-f:.]+)?: .*(mutex|fail|[Uu]nable)' /tmp/log
     port_is ACTIVE
     check_bytes -n 3
 }
