@@ -2,6 +2,7 @@
 
 import asyncio
 import enum
+import math
 from dataclasses import dataclass, field
 
 from . import clock
@@ -31,6 +32,7 @@ class Boot:
     phase: Phase = Phase.STARTING
     phase_began: float = field(default_factory=clock.now)
     job_status: int | None = None
+    job_ended: float = math.inf
     # Of its part in what all nodes run together. It then reaches no more barriers.
     part_status: int | None = None
     # What went wrong between the launcher and the guest, other than the job.

@@ -3,7 +3,7 @@
 import math
 
 from ..verdict.outcome import Failure, Kind
-from . import health
+from . import clock, health
 from .agent import Invocation
 from .boot import Boot, Phase
 from .job_output import JobOutput, Streams
@@ -17,9 +17,10 @@ GRACE_SECONDS = 10
 
 
 def failed_jobs(supervisor: Supervisor) -> list[tuple[Vm, Boot]]:
+    """The earliest first, since the others are often its effects."""
     boots = [(node, boot) for node in supervisor.nodes for boot in node.boots]
     failed = [(node, boot) for node, boot in boots if boot.job_status]
-    return sorted(failed, key=lambda pair: pair[1].phase_began)
+    return sorted(failed, key=lambda pair: pair[1].job_ended)
 
 
 def _start(node: Vm, job: Job) -> None:
@@ -28,6 +29,7 @@ def _start(node: Vm, job: Job) -> None:
 
     def ended(status: int) -> None:
         boot.job_status = boot.part_status = status
+        boot.job_ended = clock.now()
         node.enter(Phase.DONE, boot)
 
     node.agent.write_file(SCRIPT, job.script)

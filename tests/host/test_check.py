@@ -142,6 +142,17 @@ def test_skip_hides_nothing(tmp_path):
     }
 
 
+def test_report_shows_the_node_that_failed_first(tmp_path):
+    script = """
+        if [[ $HFI_SIM_NODE == 2 ]]; then echo the cause; exit 3; fi
+        hfi-sim-ctl barrier
+    """
+    mine = write(tmp_path / "mine", {"second": script})
+    report = hfi_sim("check", "--scenarios", mine, "mine/", status=1).stdout
+    assert "node2, with exit status 3" in report.splitlines()[0]
+    assert "node2: the cause" in report
+
+
 def test_check_in_which_nothing_ran(tmp_path):
     mine = write(tmp_path / "mine", {"one": "# needs: CONFIG_UNHEARD_OF, KASAN\ntrue"})
     options = ["check", "--scenarios", mine, "mine/"]
