@@ -41,6 +41,9 @@ NEWEST_RDMA_CORE = (
     "ibverbs-utils",
     "libibumad3",
     "libibverbs1",
+    # The stable ones have no symbol versions, of which every program would warn.
+    "libnl-3-200",
+    "libnl-route-3-200",
     "librdmacm1t64",
     "rdmacm-utils",
 )

@@ -22,6 +22,12 @@ def test_perftest(guest, tmp_path):
     assert counters["tx-sdma-packets"] >= 200 * 16
 
 
+def test_latest_guests_libraries_suit_each_other():
+    """The loader warns of one that is too old."""
+    options = ["--device", "rxe", "--guest", "latest"]
+    hfi_sim(*ONE_NODE, *options, "--", "sh", "-c", "! ldd /usr/bin/rping 2>&1 | grep :")
+
+
 def test_output_share_and_failure(tmp_path):
     job = """
         printf '%s\\0' "$@" >/share/$HFI_SIM_NODE
