@@ -8,3 +8,7 @@ source /run/hfi-sim/lib/scenario.sh
 
 # The peer must send before a timeout repeats the read.
 case_with_control lost-restart -u 20
+# The driver must also take two packets in one batch, which a busy host can part.
+for _ in {1..4}; do
+    pair verbs-case -u 20 lost-restart
+done
