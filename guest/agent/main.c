@@ -4,6 +4,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include <glob.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -76,15 +77,37 @@ static bool catch_up(void)
     return others_left;
 }
 
+/* As libexec/unpreempted does, which would take a shell's start. */
+static void avoid_preemption(void)
+{
+    const struct sched_param lowest = { .sched_priority = 1 };
+    glob_t names;
+
+    glob("/proc/[0-9]*/comm", GLOB_NOSORT, NULL, &names);
+    for (size_t i = 0; i < names.gl_pathc; i++) {
+        FILE *name = fopen(names.gl_pathv[i], "r");
+        char first;
+
+        if (!name) {
+            continue;
+        }
+        if (fscanf(name, "kworker/%c", &first) == 1) {
+            sched_setscheduler(atoi(names.gl_pathv[i] + strlen("/proc/")),
+                               SCHED_FIFO, &lowest);
+        }
+        fclose(name);
+    }
+    globfree(&names);
+    sched_setscheduler(0, SCHED_FIFO, &lowest);
+}
+
 /* From here only the console can tell what the drivers do. */
 static void shut_down(int how)
 {
     klogctl(SET_CONSOLE_LEVEL, NULL, CONSOLE_LEVEL);
     catch_up();
     port_flush();
-    /* irdma's removal must not be preempted: see docs/stock-faults.md. */
-    sched_setscheduler(0, SCHED_FIFO,
-                       &(struct sched_param) { .sched_priority = 1 });
+    avoid_preemption();
     reboot(how);
     die("reboot");
 }
