@@ -55,15 +55,17 @@ def test_limits(node):
 
 @pytest.mark.parametrize("seconds", [0, -1, math.nan, math.inf])
 def test_limit_that_is_no_time(cluster, node, seconds):
+    started = node.start("true")
     for call in (
         lambda: node.run("true", timeout=seconds),
         lambda: node.start("true", timeout=seconds),
-        lambda: node.start("true").wait(seconds),
+        lambda: started.wait(seconds),
         lambda: cluster.run("true", timeout=seconds),
         lambda: cluster.wait_until(lambda: True, seconds),
     ):
         with pytest.raises(UsageError, match="not a positive time"):
             call()
+    assert started.wait().status == 0
 
 
 def test_background_process(cluster, node):
