@@ -86,6 +86,13 @@ def test_more_commands_than_the_agent_has_room_for(node):
     assert [process.wait().status for process in processes].count(137) == 256
 
 
+def test_unpreempted_shares_a_priority_with_the_kernels_workers(node):
+    listing = "ps -eo cls=,rtprio=,comm="
+    during = node.succeed(f"/run/hfi-sim/libexec/unpreempted {listing}")
+    assert re.search(r"FF +1 ps\n", during) and re.search("FF +1 kworker/", during)
+    assert not re.search("FF +1 kworker/", node.succeed(listing))
+
+
 def test_waiting(cluster, node):
     server = node.start("sleep 1; touch /tmp/late; exec nc -l -p 4321")
     node.wait_for_port(4321)
