@@ -20,6 +20,7 @@ class Qmp:
         self._replies: dict[int, asyncio.Future[Any]] = {}
         # Each awaits an event of this name, whose data holds these values.
         self._expected: dict[asyncio.Future[None], tuple[str, Mapping[str, Any]]] = {}
+        self._has_ended = False
         self.send("qmp_capabilities")
 
     def send(self, command: str, **arguments: Any) -> int:
@@ -50,12 +51,15 @@ class Qmp:
                 ) and not reply.done():
                     reply.set_result(message)
         finally:
+            self._has_ended = True
             for reply in [*self._replies.values(), *self._expected]:
                 if not reply.done():
                     reply.set_exception(QmpError("QEMU has exited"))
 
     async def wait_for(self, command: str, **arguments: Any) -> Any:
         """Run a command, for however long it takes."""
+        if self._has_ended:
+            raise QmpError("QEMU has exited")
         number = self.send(command, **arguments)
         self._replies[number] = asyncio.get_running_loop().create_future()
         try:
