@@ -8,7 +8,7 @@ source /run/hfi-sim/lib/scenario.sh
 # Caches and heaps find their size in the first rounds, which come on top.
 WARM_UP=${warm_up:-$((${thorough:-0} ? 4 : 1))}
 ROUNDS=${rounds:-$((${thorough:-0} ? 50 : 2))}
-memory_slack_kib=([1]=4096 [2]=4096)
+MEMORY_SLACK_KIB=4096
 
 declare -A baseline
 
@@ -36,10 +36,8 @@ expect_no_growth() {
             echo "node$node's QEMU: $name $before, then $value"
             if [[ $name != memory-kib ]]; then
                 expect "node$node's $name" "$value" -eq "$before"
-            elif [[ $HFI_SIM_SANITIZER ]]; then
-                echo "memory is not judged, as a sanitizer holds on to what is freed"
             else
-                expect "node$node's $name" "$value" -le $((before + memory_slack_kib[node]))
+                expect "node$node's $name" "$value" -le $((before + MEMORY_SLACK_KIB))
             fi
         done <<<"$figures"
     done

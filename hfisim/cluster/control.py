@@ -207,7 +207,8 @@ class Control:
                 chosen = self._find("resources", names[0]) if names else node
                 if chosen.killed:
                     raise RefusedError(f"resources: {chosen.name} is killed")
-                return "\n".join(f"{key} {n}" for key, n in chosen.resources().items())
+                figures = await chosen.resources()
+                return "\n".join(f"{key} {n}" for key, n in figures.items())
             case ["--adapter", adapter, _, *_]:
                 return await self._device(node, adapter, words[2:])
             case [_, *_, "--adapter", adapter]:

@@ -24,6 +24,7 @@ FIRST_ADAPTER_SLOT = 0x10
 ROCE_MTU = 4200
 CABLE_BUFFER_BYTES = 4 << 20
 CLOCK = "clock"
+HEAP = "heap"
 
 
 def _settings(*words: str, **values: object) -> str:
@@ -294,6 +295,7 @@ class Machine:
             *_folder("staged", self.staged, "on"),
             *self._channels(),
             *self._ram(),
+            *("-device", f"rdma-sim-heap,id={HEAP}"),
         ]
         if self.saved_ram:
             return arguments

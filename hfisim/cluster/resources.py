@@ -1,34 +1,21 @@
 """What a QEMU process holds of its host, apart from what follows from its guest."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-MAPPING = re.compile(
-    r"^Anonymous: +(\d+) kB$.*?^Swap: +(\d+) kB$.*?^VmFlags:(.*?)$", re.M | re.S
-)
-# QEMU keeps guest RAM from its children, and TCG's code buffer is executable.
-GUESTS_FLAGS = {"dc", "ex"}
 # These come and go with the guest's use of its disks and folders.
 POOL_THREAD = "worker"
-
-
-def _memory_kib(process: Path) -> int:
-    return sum(
-        int(resident) + int(swapped)
-        for resident, swapped, flags in MAPPING.findall(
-            (process / "smaps").read_text(errors="replace")
-        )
-        if GUESTS_FLAGS.isdisjoint(flags.split())
-    )
+NEVER_WAITED = "\nvoluntary_ctxt_switches:\t0\n"
 
 
 def _threads(process: Path) -> int:
     count = 0
     for task in (process / "task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            count += (task / "comm").read_text().strip() != POOL_THREAD
+            # A new thread has its maker's name, and takes its own before it first waits.
+            if NEVER_WAITED not in (task / "status").read_text():
+                count += (task / "comm").read_text().strip() != POOL_THREAD
     return count
 
 
@@ -45,7 +32,6 @@ def measure(pid: int, lent: Sequence[Path]) -> dict[str, int]:
     """The guest opens files in the folders that it is lent, so they do not count."""
     process = Path(f"/proc/{pid}")
     return {
-        "memory-kib": _memory_kib(process),
         "threads": _threads(process),
         "descriptors": _descriptors(process, lent),
     }

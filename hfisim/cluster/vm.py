@@ -17,7 +17,7 @@ from .agent import LONGEST_LINE, Agent
 from .boot import Boot, Phase
 from .changes import Changes
 from .job_output import JobOutput
-from .machine import CLOCK, Machine
+from .machine import CLOCK, HEAP, Machine
 from .qmp import REPLY_SECONDS, Qmp, QmpError
 
 Reader = asyncio.StreamReader
@@ -371,10 +371,11 @@ class Vm:
         if self.can_answer:
             await self.agent.sync(SYNC_SECONDS)
 
-    def resources(self) -> dict[str, int]:
+    async def resources(self) -> dict[str, int]:
+        allocated = await self.qmp("qom-get", path=HEAP, property="allocated")
         lent = [self.machine.staged, *(path for _, path, _ in self.machine.folders)]
         try:
-            return resources.measure(self.pid, lent)
+            return {"memory-kib": allocated >> 10} | resources.measure(self.pid, lent)
         except OSError as error:
             raise QmpError(f"{self.name}'s QEMU: {error.strerror}") from error
 

@@ -41,6 +41,7 @@ endif
 
 system_ss.add(when: 'CONFIG_RDMA_SIM', if_true: rdma_wire_sources + files(
   'common/clock.c',
+  'common/heap.c',
   'common/device.c',
   'common/fence.c',
   'common/guest.c',

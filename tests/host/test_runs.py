@@ -95,3 +95,11 @@ def test_memory_map_changes_under_another_cpu():
     """
     options = ["--device", "rxe", "--cpus", 2]
     assert "status 0" in hfi_sim(*ONE_NODE, *options, "--", "python3", "-c", job).stdout
+
+
+def test_resources_count_memory_that_was_never_touched():
+    ballast = "--qemu-arg=node2:-chardev", "--qemu-arg=node2:ringbuf,id=r,size=256M"
+    job = 'hfi-sim-ctl resources | sed -n "s/^memory-kib //p" >&2'
+    said = hfi_sim("run", "--cold", *ballast, "--", "sh", "-c", job).stderr
+    kib = dict(re.findall(r"^(node\d): (\d+)$", said, re.M))
+    assert 224 < (int(kib["node2"]) - int(kib["node1"])) >> 10 < 288

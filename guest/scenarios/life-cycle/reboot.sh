@@ -6,8 +6,6 @@
 # shellcheck source=guest/lib/life-cycle.sh
 source /run/hfi-sim/lib/life-cycle.sh
 
-# Reboots move QEMU's heap up and down by up to 13 MiB, and by 8 with no adapter.
-memory_slack_kib[2]=16384
 # A QEMU that began with a snapshot has yet to see its first whole boot.
 WARM_UP=$((WARM_UP + 1))
 
