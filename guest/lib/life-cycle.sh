@@ -8,7 +8,8 @@ source /run/hfi-sim/lib/scenario.sh
 # Caches and heaps find their size in the first rounds, which come on top.
 WARM_UP=${warm_up:-$((${thorough:-0} ? 4 : 1))}
 ROUNDS=${rounds:-$((${thorough:-0} ? 50 : 2))}
-MEMORY_SLACK_KIB=4096
+# The figure moves by nearly 5 MiB with no leak.
+MEMORY_SLACK_KIB=8192
 
 declare -A baseline
 

@@ -13,7 +13,7 @@ def _threads(process: Path) -> int:
     count = 0
     for task in (process / "task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            # A new thread has its maker's name, and takes its own before it first waits.
+            # A new thread has its maker's name, and takes its own before it waits.
             if NEVER_WAITED not in (task / "status").read_text():
                 count += (task / "comm").read_text().strip() != POOL_THREAD
     return count
