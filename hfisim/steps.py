@@ -11,12 +11,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from . import folders
-from .errors import SetupError
+from .errors import ClusterError, SetupError, describe
 
 # Each word is passed as its str().
 Command = Sequence[object]
@@ -50,6 +50,19 @@ def say(message: str) -> None:
     global line_is_open
     _show("\n" * line_is_open + f"hfi-sim: {message}\n")
     line_is_open = False
+
+
+def exit_status(program: Callable[[], int]) -> int:
+    """Run a program's main function, and turn its failure into a message."""
+    try:
+        return program()
+    except ClusterError as error:
+        if error.args:
+            say(str(error))
+        return error.status
+    except OSError as error:
+        say(describe(error))
+        return SetupError.status
 
 
 def write(file: int, data: bytes) -> None:

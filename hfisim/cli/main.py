@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import signals, steps
-from ..errors import ClusterError, SetupError, describe
+from ..errors import SetupError
 from . import client, usage
 
 
@@ -83,19 +83,11 @@ def _flush() -> None:
             raise SetupError(f"standard output: {error.strerror}") from error
 
 
-def _status(words: Sequence[str]) -> int:
+def _run_command() -> int:
     try:
-        try:
-            return _dispatch(words) or 0
-        finally:
-            _flush()
-    except ClusterError as error:
-        if error.args:
-            steps.say(str(error))
-        return error.status
-    except OSError as error:
-        steps.say(describe(error))
-        return SetupError.status
+        return _dispatch(sys.argv[1:]) or 0
+    finally:
+        _flush()
 
 
 def main() -> NoReturn:
@@ -104,7 +96,7 @@ def main() -> NoReturn:
     if sys.stdin is None:
         os.open(os.devnull, os.O_RDONLY)
     try:
-        status = _status(sys.argv[1:])
+        status = steps.exit_status(_run_command)
     except signals.Interrupted:
         status = SetupError.status
     # Also when unwinding failed in its turn, as it does on a closed terminal.
