@@ -83,7 +83,9 @@ def to_node(start: Start, source: Path, target: str) -> None:
         # The command then says why it took no more.
         with contextlib.suppress(BrokenPipeError):
             if source.is_dir():
-                with tarfile.open(None, "w|", pipe, 1 << 18, dereference=True) as tar:
+                with tarfile.open(
+                    mode="w|", fileobj=pipe, bufsize=1 << 18, dereference=True
+                ) as tar:
                     tar.add(source, ".")
             else:
                 with source.open("rb") as file:
@@ -104,7 +106,7 @@ def _write(stream: Any, path: Path, executable: bool) -> None:
 
 def unpack(stream: Any, target: Path) -> None:
     """The guest wrote the archive, so it gets plain files and folders, and inside."""
-    with tarfile.open(None, "r|", stream) as tar:
+    with tarfile.open(mode="r|", fileobj=stream) as tar:
         for member in tar:
             name = PurePosixPath(member.name)
             if name.is_absolute() or ".." in name.parts:
