@@ -38,7 +38,8 @@ def run(program, *arguments, **environment):
 
 
 def cases(program):
-    lines = run(program, "-l").stdout.splitlines()
+    # Debian 13's GLib lists them as TAP comments.
+    lines = [line.removeprefix("# ") for line in run(program, "-l").stdout.splitlines()]
     paths = [line for line in lines if line.startswith("/")]
     assert paths, f"{program['name']} lists no case: {lines}"
     return paths
